@@ -1,0 +1,3 @@
+from cwsr.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""The `cwsr` command: thin adapters, one module a subcommand."""

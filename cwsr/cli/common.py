@@ -1,0 +1,42 @@
+"""Exit statuses and the options that several subcommands share."""
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from cwsr.arch import Target
+
+CLEAN, FINDINGS, BAD_INPUT, UNDECIDED = range(4)
+
+
+def _targets(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> "list[Target]":
+    from cwsr.arch.selection import select_targets
+
+    return select_targets(",".join(given)) if given else []
+
+
+def _target(_ctx: click.Context, _option: click.Parameter, given: str) -> "Target":
+    from cwsr.arch.selection import select_target
+
+    return select_target(given)
+
+
+targets_option = click.option(
+    "-t",
+    "--target",
+    "targets",
+    metavar="T[,T]",
+    multiple=True,
+    callback=_targets,
+    help="Targets: names, aliases, target files or 'all'. Default: every target that the input has.",
+)
+target_option = click.option(
+    "-t", "--target", metavar="T", required=True, callback=_target, help="A target's name, alias or file."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+
+def echo_json(report: object) -> None:
+    click.echo(json.dumps(report, indent=2))

@@ -1,0 +1,80 @@
+"""The command group. A subcommand's module is imported only when it runs, which keeps start-up short."""
+
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from cwsr import __version__
+from cwsr.cli.common import BAD_INPUT
+from cwsr.errors import CwsrError, did_you_mean
+
+COMMANDS = {
+    "build": "Build, verify and emit cwsr's own handlers.",
+    "asm": "Assemble an sp3 or LLVM-syntax source.",
+    "check": "Check that a kernel tree's header matches its sources.",
+    "update": "Regenerate the arrays in a kernel tree's header.",
+    "verify": "Run a handler in the model and say whether state survives.",
+    "cost": "Count what a save and a restore cost.",
+    "diff": "Compare two handlers instruction by instruction.",
+    "disasm": "Disassemble a handler, or turn a PC into a place.",
+    "layout": "Show a wave's record, or size a queue's save area.",
+    "dump": "Decode a captured save area.",
+    "targets": "List the targets and their facts.",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"no such command '{cmd_name}'{did_you_mean(cmd_name, COMMANDS)}")
+        command: click.Command = import_module(f"cwsr.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except CwsrError as error:
+            click.echo(str(error), err=True)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(str(CwsrError(f"{place}{error.strerror or error}")), err=True)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        ctx.exit(BAD_INPUT)
+
+
+def _print_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(f"cwsr {__version__}")
+        ctx.exit()
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version and the clang in use.",
+)
+def main() -> None:
+    """Build and verify AMD GPU compute wave save/restore (CWSR) trap handlers.
+
+    Exit status: 0 clean, 1 findings or drift, 2 bad input, 3 could not decide.
+    """
+
+
+def run() -> None:
+    sys.exit(main(prog_name="cwsr"))

@@ -1,0 +1,25 @@
+"""One built handler."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cwsr.arch import Target
+from cwsr.errors import Location
+
+
+@dataclass(frozen=True)
+class Image:
+    target: Target
+    words: tuple[int, ...]
+    symbols: Mapping[str, int] = field(default_factory=dict)
+    """Byte offset of each label."""
+    lines: Mapping[int, Location] = field(default_factory=dict)
+    """Source line of the instruction at each byte offset; empty without a source."""
+
+    @property
+    def size(self) -> int:
+        return 4 * len(self.words)
+
+    def __bytes__(self) -> bytes:
+        return struct.pack(f"<{len(self.words)}I", *self.words)

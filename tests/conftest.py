@@ -1,0 +1,45 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from cwsr.cli.main import main
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("long", deadline=None, database=None, max_examples=5000)
+settings.load_profile(os.environ.get("CWSR_HYPOTHESIS_PROFILE", "quick"))
+
+KERNELS = Path(os.environ.get("CWSR_KERNELS", Path.home() / ".cache/cwsr-kernels"))
+
+
+def lacking(what):
+    """Skips a test that needs outside material; fails it where all of that has to be there."""
+    if os.environ.get("CWSR_NO_SKIPS"):
+        pytest.fail(what, pytrace=False)
+    pytest.skip(what)
+
+
+@pytest.fixture(scope="session")
+def kernels():
+    """The roots of Linux 6.1, 6.12 and the newest tree, by those names. Never write to them."""
+    trees = {name: KERNELS / name for name in ("6.1", "6.12", "newest")}
+    if not all(tree.is_dir() for tree in trees.values()):
+        lacking("needs kernel trees: run scripts/get-kernels")
+    return trees
+
+
+@pytest.fixture(scope="session")
+def llvm():
+    """Gives the path of an LLVM 22 tool: llvm("objdump")."""
+    if not shutil.which("llvm-objdump-22"):
+        lacking("needs LLVM 22: apt-get install llvm-22")
+    return lambda tool: shutil.which(f"llvm-{tool}-22")
+
+
+@pytest.fixture(scope="session")
+def cwsr():
+    """Runs the command in this process and gives click's result."""
+    return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
