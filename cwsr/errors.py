@@ -38,9 +38,7 @@ class Diagnostic:
 class CwsrError(Exception):
     """Input that cwsr cannot use. `str()` gives the whole diagnostic, as a compiler prints it."""
 
-    def __init__(
-        self, message: str, location: Location | None = None, notes: tuple[Diagnostic, ...] = ()
-    ) -> None:
+    def __init__(self, message: str, location: Location | None = None, notes: tuple[Diagnostic, ...] = ()) -> None:
         super().__init__(message, location, notes)
         self.diagnostic = Diagnostic("error", message, location, notes)
 

@@ -120,9 +120,7 @@ GFX9 = _derive(
     record={"hwreg_slots": _GCN_SLOTS},
 )
 
-ARCTURUS = _derive(
-    GFX9, "arcturus", "gfx908 9.4.1", gains="H11 H12", processor="gfx908", geometry={"agprs": "twin"}
-)
+ARCTURUS = _derive(GFX9, "arcturus", "gfx908 9.4.1", gains="H11 H12", processor="gfx908", geometry={"agprs": "twin"})
 
 ALDEBARAN = _derive(
     GFX9,

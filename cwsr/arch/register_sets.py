@@ -15,7 +15,7 @@ def _derive(
     return (*(old.changed(source, *changes[old.name]) if old.name in changes else old for old in kept), *new)
 
 
-_GFX8 = "gfx_8_0_sh_mask.h"
+_GFX8 = "gc_9_0_sh_mask.h, narrowed to what the gfx8 handler source uses; the rest is inferred"
 GFX8: RegisterSet = (
     register(
         "MODE",
@@ -36,9 +36,7 @@ GFX8: RegisterSet = (
     register("HW_ID", 4, _GFX8, "ID:31-0"),
     register("GPR_ALLOC", 5, _GFX8, "VGPR_BASE:5-0 VGPR_SIZE:13-8 SGPR_BASE:21-16 SGPR_SIZE:27-24"),
     register("LDS_ALLOC", 6, _GFX8, "LDS_BASE:7-0 LDS_SIZE:20-12"),
-    register(
-        "IB_STS", 7, _GFX8, "VM_CNT:3-0 EXP_CNT:6-4 LGKM_CNT:11-8 VALU_CNT:14-12 *FIRST_REPLAY:15 *RCNT:19-16"
-    ),
+    register("IB_STS", 7, _GFX8, "VM_CNT:3-0 EXP_CNT:6-4 LGKM_CNT:11-8 VALU_CNT:14-12 *FIRST_REPLAY:15 *RCNT:19-16"),
     register("TTMP1", None, HANDLER, "PC_HI:15-0 TRAP_ID:23-16 HOST_TRAP:24 PC_REWIND:28-25"),
     register("REPLY_HI", None, HANDLER, "ADDRESS_HI:15-0 FIRST_WAVE:26 ATC:27 MTYPE:30-28"),
     register("PC_HI_SLOT", None, HANDLER, "PC_HI:15-0 FIRST_REPLAY:27 RCNT:31-28"),
@@ -179,9 +177,7 @@ _GFX12_1 = "gc_12_1_0_sh_mask.h"
 GFX12_1 = _derive(
     GFX12,
     _GFX12_1,
-    register(
-        "XNACK_STATE_PRIV", 33, _GFX12_1, "*FXPTR:6-0 RPTR:14-8 *REPLAY_W64H:16 GOT_XNACK:17 *FIRST_REPLAY:18"
-    ),
+    register("XNACK_STATE_PRIV", 33, _GFX12_1, "*FXPTR:6-0 RPTR:14-8 *REPLAY_W64H:16 GOT_XNACK:17 *FIRST_REPLAY:18"),
     register("XNACK_MASK", 34, _GFX12_1, "*MASK:31-0"),
     register("TTMP1", None, HANDLER, "PC_HI:24-0 TRAP_ID:31-28"),
     register("TTMP11", None, HANDLER, "FXPTR:20-14 REPLAY_W64H:21 FIRST_REPLAY:22 DEBUGGER:23"),

@@ -26,9 +26,7 @@ def fact(meaning: str, source: str) -> Any:
 class Geometry:
     wave_sizes: tuple[int, ...] = fact("lanes in a wave", LLVM)
     max_vgprs: int = fact("most VGPRs of a wave", LLVM)
-    wave32_vgpr_granule: int = fact(
-        "VGPRs are allocated in multiples of this in wave32", f"{DEBUGGER}; {LLVM}"
-    )
+    wave32_vgpr_granule: int = fact("VGPRs are allocated in multiples of this in wave32", f"{DEBUGGER}; {LLVM}")
     agprs: str = fact("none; twin: as many as VGPRs; split: the rest of one allocation", HANDLER)
     max_shared_vgprs: int = fact("most shared VGPRs of a wave64", f"{HANDLER}; {LLVM}")
     allocates_sgprs: bool = fact("SGPRs are allocated per wave, with VCC and its kin at the top", DEBUGGER)
@@ -101,7 +99,7 @@ class Record:
     named_barrier_offset: int = fact("the named barriers, in bytes from the HWREG block", HANDLER)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Target:
     name: str
     processor: str = fact("the LLVM processor that encodes its handler", LLVM)
