@@ -7,6 +7,9 @@ from cwsr.errors import CwsrError
 
 FIXED_SGPRS = 108
 """s0 to s105 and VCC, where SGPRs are not allocated."""
+SGPR_BLOCK_BYTES = 512
+"""Their room in a record."""
+TTMP_BLOCK_BYTES = 64
 MAX_WORK_ITEMS = 1024
 
 
