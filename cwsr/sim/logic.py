@@ -1,0 +1,94 @@
+"""Boolean functions of unknown bits, as reduced ordered decision diagrams.
+
+A function is an int, and equal functions are the same int. That is what lets a pass hold for all contents:
+however a handler packs, shifts or adds a bit, it has survived exactly when its function is the one it began as.
+"""
+
+import sys
+
+FALSE, TRUE = 0, 1
+_LEAF = sys.maxsize
+_STEPS_PER_OPERATION = 20_000
+
+_nodes: list[tuple[int, int, int]] = [(_LEAF, FALSE, FALSE), (_LEAF, TRUE, TRUE)]
+_unique: dict[tuple[int, int, int], int] = {}
+_results: dict[tuple[int, int, int], int] = {}
+
+
+class TooComplex(Exception):
+    """The function is too large to write down, as a product of unknown words is."""
+
+
+def _node(variable: int, low: int, high: int) -> int:
+    if low == high:
+        return low
+    key = (variable, low, high)
+    found = _unique.get(key)
+    if found is None:
+        found = _unique[key] = len(_nodes)
+        _nodes.append(key)
+    return found
+
+
+def variable(rank: int) -> int:
+    return _node(rank, FALSE, TRUE)
+
+
+def _choose(test: int, then: int, otherwise: int, limit: int) -> int:
+    if test <= TRUE:
+        return then if test else otherwise
+    if then == otherwise:
+        return then
+    if then == TRUE and otherwise == FALSE:
+        return test
+    key = (test, then, otherwise)
+    found = _results.get(key)
+    if found is None:
+        if len(_results) > limit:
+            raise TooComplex
+        (a, a0, a1), (b, b0, b1), (c, c0, c1) = _nodes[test], _nodes[then], _nodes[otherwise]
+        top = min(a, b, c)
+        if a != top:
+            a0 = a1 = test
+        if b != top:
+            b0 = b1 = then
+        if c != top:
+            c0 = c1 = otherwise
+        found = _results[key] = _node(top, _choose(a0, b0, c0, limit), _choose(a1, b1, c1, limit))
+    return found
+
+
+def choose(test: int, then: int, otherwise: int) -> int:
+    try:
+        return _choose(test, then, otherwise, len(_results) + _STEPS_PER_OPERATION)
+    except RecursionError:
+        raise TooComplex from None
+
+
+def negate(a: int) -> int:
+    return choose(a, FALSE, TRUE)
+
+
+def both(a: int, b: int) -> int:
+    return choose(a, b, FALSE)
+
+
+def either(a: int, b: int) -> int:
+    return choose(a, TRUE, b)
+
+
+def differ(a: int, b: int) -> int:
+    return FALSE if a == b else choose(a, negate(b), b)
+
+
+def support(function: int) -> set[int]:
+    """The ranks of the variables that the function depends on."""
+    ranks, seen, todo = set(), {FALSE, TRUE}, [function]
+    while todo:
+        node = todo.pop()
+        if node not in seen:
+            seen.add(node)
+            rank, low, high = _nodes[node]
+            ranks.add(rank)
+            todo += low, high
+    return ranks

@@ -1,0 +1,48 @@
+"""One way through a handler, and the contents for which it goes that way."""
+
+from collections.abc import Callable
+
+from cwsr.sim import logic
+from cwsr.sim.logic import FALSE, TRUE, TooComplex
+from cwsr.sim.values import Unknown, Value, flag, truth
+
+
+class Path:
+    """Where unknown bits decide something, a path takes one outcome and notes the other in `forks`.
+
+    Running again from the start, with a fork as the assumption, follows that other outcome.
+    """
+
+    def __init__(self, assumption: int = TRUE) -> None:
+        self.assumption = assumption
+        self.forks: list[int] = []
+
+    def where(self, value: Value) -> int:
+        """The contents on this path for which the value is not zero."""
+        return logic.both(truth(value), self.assumption)
+
+    def possible(self, value: Value) -> bool:
+        return self.where(value) != FALSE if isinstance(value, Unknown) else value != 0
+
+    def decide(self, value: Value) -> bool:
+        """Whether the value is not zero."""
+        if not isinstance(value, Unknown):
+            return value != 0
+        holds = self.where(value)
+        if holds in (FALSE, self.assumption):
+            return holds != FALSE
+        self.forks.append(holds)
+        self.assumption = logic.choose(truth(value), FALSE, self.assumption)
+        return False
+
+    def concrete(self, value: Value) -> int:
+        if not isinstance(value, Unknown):
+            return value
+        *bits, sign = (self.decide(flag(bit)) for bit in value.bits)
+        return sum(bit << place for place, bit in enumerate(bits)) - (sign << len(bits))
+
+    def compute(self, meaning: Callable[..., Value], *operands: Value) -> Value:
+        try:
+            return meaning(*operands)
+        except TooComplex:
+            return meaning(*map(self.concrete, operands))
