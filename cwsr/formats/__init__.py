@@ -1,0 +1,1 @@
+"""The files that hold finished handlers: C headers, ELF modules and raw binaries."""
