@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from cwsr.arch import register_sets
+from cwsr.arch import queues, register_sets
 from cwsr.arch.target import Execution, Geometry, Protocol, Record, Roles, Target
 from cwsr.errors import CwsrError, did_you_mean
 
@@ -93,6 +93,7 @@ GFX8 = Target(
         hwreg_slots=(*_GCN_SLOTS, "TBA_LO", "TBA_HI"), hwreg_bytes=128, ttmp_offset=64, named_barrier_offset=0
     ),
     registers=register_sets.GFX8,
+    queue=queues.GFX8,
 )
 
 GFX9 = _derive(
@@ -102,6 +103,7 @@ GFX9 = _derive(
     gains="H03 H04 H05 H07 H13 H14 W04 W11 W12 W14 W16 W17 W18 W19 W20 W21 W27 W40",
     processor="gfx900",
     registers=register_sets.GFX9,
+    queue=queues.GFX9,
     geometry={"ttmps": 16},
     execution={"waitcnt_vm": (0, 1, 2, 3, 14, 15), "m0_bounds_lds": False},
     roles={
@@ -120,7 +122,15 @@ GFX9 = _derive(
     record={"hwreg_slots": _GCN_SLOTS},
 )
 
-ARCTURUS = _derive(GFX9, "arcturus", "gfx908 9.4.1", gains="H11 H12", processor="gfx908", geometry={"agprs": "twin"})
+ARCTURUS = _derive(
+    GFX9,
+    "arcturus",
+    "gfx908 9.4.1",
+    gains="H11 H12",
+    processor="gfx908",
+    queue=queues.GFX9_4_1,
+    geometry={"agprs": "twin"},
+)
 
 ALDEBARAN = _derive(
     GFX9,
@@ -128,6 +138,7 @@ ALDEBARAN = _derive(
     "gfx90a 9.4.2",
     processor="gfx90a",
     registers=register_sets.GFX9_4_2,
+    queue=queues.GFX9_4_2,
     geometry={"agprs": "split"},
 )
 
@@ -139,6 +150,7 @@ GFX9_4_3 = _derive(
     loses="W16",
     processor="gfx942",
     registers=register_sets.GFX9_4_3,
+    queue=queues.GFX9_4_3,
     execution={"vector_coherence": ("sc0", "nt")},
     roles={
         "unmaskable": (*_FAULTS, "TRAPSTS.HOST_TRAP", *_DEBUG_TRAPS),
@@ -155,6 +167,7 @@ GFX9_5_0 = _derive(
     processor="gfx950",
     size_limit=4096,
     registers=register_sets.GFX9_5_0,
+    queue=queues.GFX9_5_0,
     geometry={"lds_granule": 1280, "max_lds": 160 * 1024},
 )
 
@@ -166,6 +179,7 @@ NV1X = _derive(
     loses="H01 H02 H03 H04 H05 H06 H07 H08 H09 H13 H14 W03 W05 W11 W14",
     processor="gfx1010",
     registers=register_sets.GFX10_1,
+    queue=queues.GFX10_1,
     geometry={"wave_sizes": (32, 64), "max_shared_vgprs": 120, "allocates_sgprs": False},
     execution={"counters": "stores", "waitcnt_lgkm": (8, 9, 10, 11, 12, 13), "descriptor": "rdna"},
     roles={"wave64": "IB_STS2.WAVE64", "vskip": "", "replay": _RDNA_REPLAY, "stores_recover": ""},
@@ -182,6 +196,7 @@ GFX10 = _derive(
     loses="C4 H16 H17 H18 H19 W09 W10 W12",
     processor="gfx1030",
     registers=register_sets.GFX10_3,
+    queue=queues.GFX10_3,
     roles={"replay": (), "stores_fail": ""},
     protocol={"handshake": "wait", "parked": ()},
     record={"hwreg_slots": (*_COMMON_SLOTS, "STATUS", "TRAPSTS", "", *_SCRATCH_SLOTS)},
@@ -197,6 +212,7 @@ GFX11 = _derive(
     processor="gfx1100",
     size_limit=4096,
     registers=register_sets.GFX11,
+    queue=queues.GFX11,
     execution={
         "waitcnt_vm": (10, 11, 12, 13, 14, 15),
         "waitcnt_lgkm": (4, 5, 6, 7, 8, 9),
@@ -220,6 +236,7 @@ GFX12 = _derive(
     processor="gfx1200",
     size_limit=6144,
     registers=register_sets.GFX12,
+    queue=queues.GFX12,
     geometry={"max_shared_vgprs": 0, "lds_unit": 512},
     execution={
         "counters": "split",
@@ -260,6 +277,7 @@ GFX12_1_0 = _derive(
     loses="W36 W37",
     processor="gfx1250",
     registers=register_sets.GFX12_1,
+    queue=queues.GFX12_1,
     geometry={
         "wave_sizes": (32,),
         "max_vgprs": 1024,

@@ -14,6 +14,7 @@ from cwsr.arch.registers import Field, Register
 
 HANDLER = "the kernel's handler source"
 DEBUGGER = "ROCdbgapi architecture.cpp"
+DRIVER = "kfd_queue.c"
 LLVM = "LLVM's AMDGPU backend"
 MANUAL = "the MI200 ISA manual; inferred for other generations"
 
@@ -99,6 +100,31 @@ class Record:
     named_barrier_offset: int = fact("the named barriers, in bytes from the HWREG block", HANDLER)
 
 
+@dataclass(frozen=True)
+class Queue:
+    """A queue's save area: its control stack, what the runtime keeps in ttmps, and the room to reserve."""
+
+    state_fields: str = fact("fields of the stack entry that gives a shape; empty if not public", DEBUGGER)
+    wave_fields: str = fact("fields of the stack entry of one wave", DEBUGGER)
+    state_words: int = fact("words of the entry that gives a shape", f"{DEBUGGER}; {DRIVER}")
+    record_gap: int = fact("bytes above each record that the handler does not own", DEBUGGER)
+    takeover_lds: int = fact("LDS bytes of a workgroup that takes over its WGP", DEBUGGER)
+    group_id: tuple[str, ...] = fact("the workgroup's x, y and z", DEBUGGER)
+    group_yz_valid: str = fact("y and z count only if this is set", DEBUGGER)
+    wave_in_group: str = fact("the wave's number in its workgroup", DEBUGGER)
+    packet: str = fact("the index of the dispatch packet", DEBUGGER)
+    stopped: str = fact("the second-level handler has halted the wave", DEBUGGER)
+    trap_id: str = fact("the trap that stopped it", DEBUGGER)
+    parked_pc: tuple[str, ...] = fact("low and high PC of a stopped wave that waits at another address", DEBUGGER)
+    cu_vgpr_bytes: int = fact("room for the VGPRs of one CU", DRIVER)
+    cu_sgpr_bytes: int = fact("room for the SGPRs of one CU", DRIVER)
+    cu_hwreg_bytes: int = fact("room for the hardware registers of one CU", DRIVER)
+    cu_lds_bytes: int = fact("room for the LDS of one CU", f"{DRIVER}; above 64 KiB inferred from {LLVM}")
+    cu_waves: int = fact("most waves of one CU", DRIVER)
+    engine_waves: int = fact("most waves of one shader engine; 0 for no limit", DRIVER)
+    max_stack_bytes: int = fact("most bytes of the control stack; 0 for no limit", DRIVER)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Target:
     name: str
@@ -111,11 +137,15 @@ class Target:
     roles: Roles
     protocol: Protocol
     record: Record
+    queue: Queue
     registers: tuple[Register, ...]
     base: str = ""
     """For a target from a file, the built-in target that it starts from."""
     sources: tuple[tuple[str, str], ...] = ()
     """Facts, by dotted name, whose source is not the usual one."""
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # Targets key many caches, and hashing every fact is slow.
 
     @property
     def array_name(self) -> str:

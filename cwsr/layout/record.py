@@ -28,7 +28,7 @@ def wave_record(target: Target, shape: Shape, first_wave: bool = True) -> Struct
         "agprs" / _rows(shape.agprs, shape.wave),
         "shared_vgprs" / _rows(shape.shared_vgprs, SHARED_VGPR_LANES),
         "sgprs" / Words(shape.sgprs if target.geometry.allocates_sgprs else fixed_sgpr_words),
-        *_scalar_blocks(target).subcons,
+        *scalar_blocks(target).subcons,
         "lds" / (Bytes(lds) if lds else Default(Bytes(0), b"")),
     )
 
@@ -44,7 +44,7 @@ def record_size(target: Target, shape: Shape, first_wave: bool = True) -> int:
 
 def hwreg_offsets(target: Target) -> dict[str, int]:
     """Where each slot is, in bytes from the start of the HWREG block."""
-    return {name: span.start for name, span in spans(_scalar_blocks(target).hwregs.subcon)}
+    return {name: span.start for name, span in spans(scalar_blocks(target).hwregs.subcon)}
 
 
 def spans(struct: Struct) -> Iterator[tuple[str, range]]:
@@ -78,7 +78,7 @@ def _unused(offset: int, size: int) -> Construct:
 
 
 @cache
-def _scalar_blocks(target: Target) -> Struct:
+def scalar_blocks(target: Target) -> Struct:
     """What lies between the SGPRs and LDS; the same for every shape."""
     record, kept = target.record, target.protocol.kept_ttmps
     barriers = target.geometry.named_barriers
