@@ -1,0 +1,156 @@
+"""What our handlers know about a target: its fields, offsets, features and rules, as sp3 constants.
+
+A field is given as sp3's `hwreg(id, shift, width)` would give it, so that one name serves `s_getreg_b32`,
+`s_setreg_b32` and the macros of handlers/common/fields.sp3. A role that the target lacks is 0, and a slot
+that it lacks is ABSENT.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from math import gcd
+
+from cwsr.arch import TARGETS, Field, Target, conventions
+from cwsr.arch.shape import FIXED_SGPRS, legal_values, make_shape
+from cwsr.errors import CwsrError
+from cwsr.layout import hwreg_offsets, record_parts
+from cwsr.layout.record import SHARED_VGPR_LANES
+from cwsr.layout.words import WORD
+
+ABSENT = -1
+_PARKED_RUNS = 3
+
+
+def handler_symbols(target: Target) -> dict[str, int]:
+    parts = (_conventions, _fields, _roles, _parking, _layout, _features, _rules)
+    return {name: int(value) for part in parts for name, value in part(target).items()}
+
+
+def _hwreg(target: Target, field: Field) -> int:
+    return (target.register[field.register].id or 0) | field.shift << 6 | field.width - 1 << 11
+
+
+def _whole(target: Target, register: str) -> int:
+    return _hwreg(target, Field(register, "", 0, 32))
+
+
+def _mask(target: Target, names: Iterable[str]) -> int:
+    return sum(target.field(name).mask for name in set(names))
+
+
+def _conventions(target: Target) -> dict[str, int]:
+    numbers = {name: value for name, value in vars(conventions).items() if isinstance(value, int)}
+    return numbers | {"DESCRIPTOR_WORD3": conventions.DESCRIPTOR_WORD3.get(target.execution.descriptor, 0)}
+
+
+def _fields(target: Target) -> dict[str, int]:
+    """REG_MODE is a whole register and MODE_VSKIP a field of it."""
+    registers = {f"REG_{register.name}": _whole(target, register.name) for register in target.registers}
+    fields = (field for register in target.registers for field in register.fields)
+    return registers | {f"{field.register}_{field.name}": _hwreg(target, field) for field in fields}
+
+
+def _roles(target: Target) -> dict[str, int]:
+    roles = target.roles
+    named = {role: name for role, name in asdict(roles).items() if isinstance(name, str)}
+    named["halted_trap"] = target.protocol.halted_trap
+    completions = [field for field in target.register[_state_register(target)].fields if "COMPLETE" in field.name]
+    return {role.upper(): _hwreg(target, target.field(name)) if name else 0 for role, name in named.items()} | {
+        "REG_STATE": _whole(target, _state_register(target)),
+        "REG_FLAGS": _whole(target, _flags_register(target)),
+        "UNMASKABLE_FLAGS": _mask(target, roles.unmaskable),
+        "WATCH_FLAGS": _mask(target, roles.watch),
+        "BARRIER_COMPLETE_FLAGS": _mask(target, map(str, completions)),
+    }
+
+
+def _state_register(target: Target) -> str:
+    return target.field(target.roles.scc).register
+
+
+def _flags_register(target: Target) -> str:
+    return target.field(target.roles.save_request).register
+
+
+def _parking(target: Target) -> dict[str, int]:
+    """PARKED_n is a run of hardware bits and PARKING_n its place. Neighbours that stay neighbours move as one."""
+    runs: list[tuple[Field, Field]] = []
+    for name in sorted(target.protocol.parked, key=lambda name: target.field(name).shift):
+        pair = target.field(name), target.parking_place(name)
+        if runs and all(_adjoins(low, high) for low, high in zip(runs[-1], pair, strict=True)):
+            state, place = runs.pop()
+            width = state.width + pair[0].width
+            pair = replace(state, width=width), replace(place, width=width)
+        runs.append(pair)
+    if len(runs) > _PARKED_RUNS:
+        raise CwsrError(f"{target.name} parks {len(runs)} separate runs of bits; our handlers move {_PARKED_RUNS}")
+    word = target.protocol.parking
+    symbols = {f"PARKED_{number}": 0 for number in range(_PARKED_RUNS)} | {"PARKS_STATE": bool(runs)}
+    for number, (state, place) in enumerate(runs):
+        symbols |= {f"PARKED_{number}": _hwreg(target, state), f"PARKING_{number}": _hwreg(target, place)}
+    if target.has(f"{word}.DEBUGGER"):
+        symbols["DEBUGGER_FLAG"] = _hwreg(target, target.field(f"{word}.DEBUGGER"))
+    # The word of the saved PC is built in ttmp1.
+    return symbols | {"PARKING_TTMP": int(word.removeprefix("TTMP")) if word.startswith("TTMP") else 1}
+
+
+def _adjoins(low: Field, high: Field) -> bool:
+    return low.register == high.register and low.shift + low.width == high.shift
+
+
+def _layout(target: Target) -> dict[str, int]:
+    """Slots and blocks are in bytes from the start of the HWREG block."""
+    parts = record_parts(target, make_shape(target))
+    hwregs = parts["hwregs"].start
+    offsets = hwreg_offsets(target)
+    known = (slot for other in TARGETS.values() for slot in other.record.hwreg_slots if slot)
+    symbols = {f"SLOT_{slot}": offset for slot, offset in (dict.fromkeys(known, ABSENT) | offsets).items()}
+    symbols |= {f"{block.upper()}_OFFSET": parts[block].start - hwregs for block in ("ttmps", "named_barriers", "lds")}
+    if not target.geometry.allocates_sgprs:
+        symbols["SGPR_BLOCK_BYTES"] = hwregs - parts["sgprs"].start
+    return symbols | {
+        "ABSENT": ABSENT,
+        "WORD": WORD,
+        "SLOT_STATE": offsets[_state_register(target)],
+        "SLOT_FLAGS": offsets[_flags_register(target)],
+        "HWREG_WORDS": max(offsets.values()) // WORD + 1,
+        "KEPT_TTMPS": sum(1 << number for number in target.protocol.kept_ttmps),
+        "SHARED_VGPR_LANES": SHARED_VGPR_LANES,
+    }
+
+
+def _features(target: Target) -> dict[str, int]:
+    geometry, execution = target.geometry, target.execution
+    granules = {
+        lanes: legal_values(target, "vgprs", make_shape(target, wave=lanes)).step for lanes in geometry.wave_sizes
+    }
+    return {
+        "HAS_WAVE32": 32 in granules,
+        "HAS_WAVE64": 64 in granules,
+        "FEWEST_LANES": min(granules),
+        "FEWEST_VGPRS": gcd(*granules.values()),
+        **{f"WAVE{lanes}_VGPR_GRANULE": granule for lanes, granule in granules.items()},
+        "HAS_TWIN_AGPRS": geometry.agprs == "twin",
+        "HAS_SPLIT_AGPRS": geometry.agprs == "split",
+        "HAS_SHARED_VGPRS": geometry.max_shared_vgprs > 0,
+        "ALLOCATES_SGPRS": geometry.allocates_sgprs,
+        "MOST_SGPRS": FIXED_SGPRS,
+        "LDS_UNIT": geometry.lds_unit,
+        "LDS_GRANULE": geometry.lds_granule,
+        "ADDRESS_BITS": geometry.address_bits,
+        "NAMED_BARRIERS": geometry.named_barriers,
+        "HAS_CLUSTERS": geometry.clusters,
+        "HAS_SPLIT_BARRIERS": execution.split_barriers,
+        "HAS_SPLIT_COUNTERS": execution.counters == "split",
+        "HAS_DESCRIPTORS": execution.descriptor in conventions.DESCRIPTOR_WORD3,
+        "HAS_GPR_INDEXING": target.has("MODE.GPR_IDX_EN"),
+        "HAS_TMA_REGISTERS": target.has("TMA_LO"),
+        "REPLY_HAS_MEMORY_TYPE": target.has("REPLY_HI.MTYPE"),
+        "M0_BOUNDS_LDS": execution.m0_bounds_lds,
+        "MOST_LOADS": (1 << len(execution.waitcnt_vm)) - 1,
+        **{f"HANDSHAKE_{kind.upper()}S": target.protocol.handshake == kind for kind in ("poll", "return")},
+    }
+
+
+def _rules(target: Target) -> dict[str, int]:
+    """`if W11` asks whether the target is bound by that rule."""
+    return {rule: target.has(rule) for other in TARGETS.values() for rule in other.rules}
