@@ -56,6 +56,7 @@ GFX8 = Target(
         m0_bounds_lds=True,
         vector_coherence=("glc", "slc"),
         scalar_coherence=("glc",),
+        xnack_mask_users="all",
         split_barriers=False,
     ),
     roles=Roles(
@@ -105,7 +106,7 @@ GFX9 = _derive(
     registers=register_sets.GFX9,
     queue=queues.GFX9,
     geometry={"ttmps": 16},
-    execution={"waitcnt_vm": (0, 1, 2, 3, 14, 15), "m0_bounds_lds": False},
+    execution={"waitcnt_vm": (0, 1, 2, 3, 14, 15), "m0_bounds_lds": False, "xnack_mask_users": "vector"},
     roles={
         "data_error": "STATUS.ECC_ERR",
         "unmaskable": _FAULTS,
@@ -197,6 +198,7 @@ GFX10 = _derive(
     processor="gfx1030",
     registers=register_sets.GFX10_3,
     queue=queues.GFX10_3,
+    execution={"xnack_mask_users": "none"},
     roles={"replay": (), "stores_fail": ""},
     protocol={"handshake": "wait", "parked": ()},
     record={"hwreg_slots": (*_COMMON_SLOTS, "STATUS", "TRAPSTS", "", *_SCRATCH_SLOTS)},
@@ -289,7 +291,7 @@ GFX12_1_0 = _derive(
         "named_barriers": 16,
         "clusters": True,
     },
-    execution={"descriptor": "wide"},
+    execution={"descriptor": "wide", "xnack_mask_users": "vector"},
     roles={"replay": _GFX12_1_REPLAY},
     # The kernel's source calls ttmp10 and ttmp13 free on this chip and overwrites them on every path.
     protocol={"kept_ttmps": (4, 5, 6, 7, 8, 9, 11), "parked": _GFX12_1_REPLAY},

@@ -50,6 +50,7 @@ class Execution:
     m0_bounds_lds: bool = fact("M0 limits the address of an LDS instruction", LLVM)
     vector_coherence: tuple[str, ...] = fact("modifiers of a coherent vector access", HANDLER)
     scalar_coherence: tuple[str, ...] = fact("modifiers of a coherent scalar access", HANDLER)
+    xnack_mask_users: str = fact("memory instructions that act on XNACK_MASK: none, vector or all", HANDLER)
     split_barriers: bool = fact("barriers have a signal and a wait, and the handler has its own", HANDLER)
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from cwsr.arch import Target
 from cwsr.sim.memory import Lds
 
 if TYPE_CHECKING:
@@ -55,7 +56,13 @@ class Barrier:
     """The waves that have yet to wait for its last completion."""
     reads_until_complete: int = 0
     """Above zero, it has all its signals but its completion is still in flight."""
+    upper_bits: int = 0
+    """What its state word has above the signal count."""
     _gathered: Progress | None = None
+
+    def state(self, target: Target) -> int:
+        values = {"VALID": 1, "MEMBERS": self.members, "SIGNALS": self.signals, "UPPER": self.upper_bits}
+        return sum(values[field.name] << field.shift & field.mask for field in target.register["BARRIER_STATE"].fields)
 
     def signal(self, progress: Progress | None = None) -> None:
         self._gathered = progress.merged(self._gathered) if progress else self._gathered

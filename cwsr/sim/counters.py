@@ -23,6 +23,8 @@ class Request:
     lds: range = range(0)
     """The bytes of LDS that it will write."""
     done: Callable[[], None] | None = None
+    free: bool = False
+    """It is answered without a trip to memory."""
     round_trips: int = 0
     """The length of the chain of waits that ends with it."""
 
@@ -42,7 +44,7 @@ class Counters:
             oldest = queue[-self._most_loads]
             if oldest.kind == LOAD:
                 self.stalls = max(self.stalls, oldest.round_trips)
-        request.round_trips = 0 if request.kind == MESSAGE else self.stalls + 1
+        request.round_trips = 0 if request.kind == MESSAGE or request.free else self.stalls + 1
         queue.append(request)
         for register in request.registers:
             self.pending[register] = request
@@ -64,6 +66,10 @@ class Counters:
         for register in request.registers:
             if self.pending.get(register) is request:
                 del self.pending[register]
+
+    def cancel(self, request: Request) -> None:
+        self.forget(request)
+        self.queues[request.kind].remove(request)
 
     def in_flight(self, *kinds: str) -> Iterator[Request]:
         return (request for kind in kinds for request in self.queues[kind] if request.kind == kind)

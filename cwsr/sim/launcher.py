@@ -34,6 +34,7 @@ class Launcher:
         if (destination is not None) != (wave.target.protocol.handshake == "return"):
             wave.stop("W06", "message", "this form of the save message gets no reply on this target")
         wave.phase = SAVE
+        wave.cleared_units.clear()
         wave.history.barriers_before_save = wave.history.barriers
         wave.history.sleep = 0
         request = Request(MESSAGE, wave.pc)

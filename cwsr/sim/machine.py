@@ -41,8 +41,8 @@ class Machine:
     faults: list[Fault] = field(default_factory=list)
     edges: set[tuple[int, int | None]] = field(default_factory=set)
     """Each instruction that ran, with the one that followed it."""
-    incoherent: list[tuple[Wave, int, bool, int]] = field(default_factory=list)
-    """Accesses to a record without the coherence bits: wave, instruction, whether it stores, place."""
+    incoherent: dict[int, tuple[Wave, bool, int]] = field(default_factory=dict)
+    """Instructions that use a record without the coherence bits: the wave, whether it stores, and where."""
 
     def __post_init__(self) -> None:
         self.target = self.program.target

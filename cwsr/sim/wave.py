@@ -19,6 +19,7 @@ from cwsr.sim.values import Value, insert, zero
 from cwsr.sim.words import POISON, Family, join, names, pack, unpack
 
 if TYPE_CHECKING:
+    from cwsr.sim.descriptor import Descriptor
     from cwsr.sim.machine import Machine
 
 Row = Sequence[int]
@@ -55,7 +56,8 @@ class History:
     request_raised: bool = False
     cleared_exceptions: bool = False
     drained_alu: bool = False
-    lds_unacknowledged: int | None = None
+    lds_unacknowledged: bool = False
+    loads_into_lds: bool = False
     event_arrived: bool = False
     event_chances: int = 0
 
@@ -82,6 +84,9 @@ class Wave:
         self.writers: dict[int | str, int] = {}
         """For each register, the instruction that last wrote it."""
         self.history = History()
+        self.cleared_units: set[str] = set()
+        """The units whose guards have passed since a hardware register last changed."""
+        self.descriptors: dict[object, Descriptor] = {}
         self.phase = machine.phase
         self.pc = self.next_pc = 4 if self.phase == RESTORE else 0
         self.clock: tuple[int, ...] = ()
@@ -97,6 +102,10 @@ class Wave:
         self.scalars[SCC] = pack(self.field(self.target.roles.scc))
         roles = self.target.roles
         self.stores_fail = self.field(roles.stores_fail) & zero(self.field(roles.stores_recover))
+
+    @property
+    def knows_record(self) -> bool:
+        return self.phase != TRAP
 
     # Faults
 
@@ -184,6 +193,10 @@ class Wave:
         row = self.vectors.get(register, _NO_ROW[: self.shape.wave])
         return row if len(row) == self.shape.wave else [*row, *row]
 
+    def get_lanes(self, register: int, lanes: Lanes) -> Row:
+        row = self.get_row(register)
+        return row if len(lanes) == len(row) else [row[lane] for lane in lanes]
+
     def put_row(self, register: int, lanes: Lanes, words: Row, load: str = "") -> None:
         """Gives each of `lanes` its word. A load of kind `load` may follow one that finishes in order with it."""
         earlier = self._pending.get(register)
@@ -216,6 +229,7 @@ class Wave:
     def set_bits(self, register: str, mask: int, bits: Value) -> None:
         self.hardware[register] = insert(self.hardware[register], mask, bits)
         self._fields.clear()
+        self.cleared_units.clear()
 
     def read_hardware(self, register: str) -> Value:
         """The register with the bits that mirror scalar state."""

@@ -1,0 +1,124 @@
+"""Barrier instructions."""
+
+from collections.abc import Callable
+
+from cwsr.sim.barriers import CLUSTER, GROUP, TRAP, TRAP_CLUSTER, barrier_name
+from cwsr.sim.counters import SCALAR, Request
+from cwsr.sim.faults import NotModelled
+from cwsr.sim.instructions.registry import instruction
+from cwsr.sim.operands import CONTROL, Binder, Run
+from cwsr.sim.scalars import M0, SCC
+from cwsr.sim.values import Value
+from cwsr.sim.wave import RESTORE, Wave
+from cwsr.sim.words import POISON, named, pack, unpack
+
+_ID_MASK, _MEMBERS_SHIFT, _MEMBERS_MASK = 0x1F, 16, 0x7F
+# M0 holds the id's low bits alone, so the four negative ids read as 28 to 31.
+_FIRST_NEGATIVE_ID = 28
+
+
+def _number(bind: Binder, index: int) -> Callable[[Wave], int]:
+    if bind.operands[index].kind != "m0":
+        fixed = bind.signed_immediate(index)
+        if (
+            not (TRAP_CLUSTER if bind.target.geometry.clusters else TRAP)
+            <= fixed
+            <= bind.target.geometry.named_barriers
+        ):
+            raise NotModelled(f"barrier {fixed}")
+        return lambda wave: fixed
+    read = bind.source(index)
+
+    def from_m0(wave: Wave) -> int:
+        number = wave.path.concrete(read(wave) & _ID_MASK)
+        return number - _ID_MASK - 1 if number >= _FIRST_NEGATIVE_ID else number
+
+    return from_m0
+
+
+def barrier_state(wave: Wave, number: int) -> Value:
+    barrier = wave.group.barriers.get(number)
+    if barrier is None:
+        return 0
+    state = barrier.state(wave.target)
+    barrier.read()
+    return state
+
+
+@instruction(CONTROL, "s_barrier")
+def _meet(bind: Binder) -> Run:
+    if bind.target.execution.split_barriers:
+        raise NotModelled("s_barrier where barriers are split")
+
+    def run(wave: Wave) -> None:
+        step = wave.target.roles.single_step
+        if wave.phase == RESTORE:
+            wave.forbid("W23", wave.field(step), step, f"the restore's barrier runs with {step} set")
+        wave.history.barriers += 1
+        if barrier := wave.group.barriers.get(GROUP):
+            barrier.signal(wave.progress())
+            wave.waits_for = barrier
+
+    return run
+
+
+@instruction(CONTROL, r"s_barrier_signal(_isfirst)?")
+def _signal(bind: Binder) -> Run:
+    number_of, asks_first = _number(bind, 0), bind.name.endswith("isfirst")
+
+    def run(wave: Wave) -> None:
+        number = number_of(wave)
+        barrier = wave.group.barriers.get(number)
+        first = barrier is not None and barrier.signals == 0
+        if asks_first and number == TRAP_CLUSTER:
+            # W44: on this barrier it can set SCC but never clears it.
+            wave.load_scalars(SCC, [1 if first else wave.get(SCC)], Request(SCALAR, wave.pc))
+        elif asks_first:
+            wave.forbid("W45", int(not barrier), "isfirst", "a wave outside a workgroup asks if its signal is first")
+            answer = int(first) if barrier else pack(named(POISON, "SCC", 1))
+            wave.load_scalars(SCC, [answer], Request(SCALAR, wave.pc))
+        if barrier:
+            # Only the handler's own barriers order its waves: no wave of the handler waits for the others.
+            barrier.signal(wave.progress() if number in (TRAP, TRAP_CLUSTER) else None)
+
+    return run
+
+
+@instruction(CONTROL, "s_barrier_wait")
+def _wait(bind: Binder) -> Run:
+    number_of = _number(bind, 0)
+
+    def run(wave: Wave) -> None:
+        number = number_of(wave)
+        if number not in (TRAP, TRAP_CLUSTER):
+            wave.stop("barrier", "wait", f"the handler waits for the program's {barrier_name(number)}")
+        if request := wave.counters.pending.get(SCC):
+            wave.counters.cancel(request)
+        wave.waits_for = wave.group.barriers.get(number)
+        widest = TRAP_CLUSTER if CLUSTER in wave.group.barriers else TRAP
+        wave.history.barriers += number == widest
+
+    return run
+
+
+@instruction(CONTROL, "s_barrier_init")
+def _initialise(bind: Binder) -> Run:
+    number_of = _number(bind, 0)
+    bind.reads.add(M0)
+
+    def run(wave: Wave) -> None:
+        members = wave.path.concrete(unpack(wave.get(M0)) >> _MEMBERS_SHIFT & _MEMBERS_MASK)
+        if barrier := wave.group.barriers.get(number_of(wave)):
+            barrier.members, barrier.signals = members, 0
+
+    return run
+
+
+@instruction(CONTROL, "s_get_barrier_state")
+def _get_state(bind: Binder) -> Run:
+    code, number_of = bind.code(0, written=True), _number(bind, 1)
+
+    def run(wave: Wave) -> None:
+        wave.load_scalars(code, [pack(barrier_state(wave, number_of(wave)))], Request(SCALAR, wave.pc, free=True))
+
+    return run

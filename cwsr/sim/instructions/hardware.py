@@ -1,0 +1,114 @@
+"""Reading and writing hardware registers, and the instructions that set one mode."""
+
+from cwsr.arch import Register
+from cwsr.sim.faults import NotModelled
+from cwsr.sim.instructions.registry import instruction
+from cwsr.sim.operands import BANKS, INDEX_MASK, INDEX_MODE_SHIFT, INDEXING, SALU, Binder, Run
+from cwsr.sim.scalars import M0, SCC
+from cwsr.sim.values import Value, insert
+from cwsr.sim.wave import TRAP, Wave
+from cwsr.sim.words import MASK, pack, unpack
+
+
+def hwreg_operand(bind: Binder, index: int) -> tuple[Register, int, int]:
+    """The register, the first bit and the mask that a hwreg operand names."""
+    encoded = bind.immediate(index)
+    number, shift, width = encoded & 63, encoded >> 6 & 31, (encoded >> 11) + 1
+    for register in bind.target.registers:
+        if register.id == number:
+            return register, shift, (1 << width) - 1 << shift & MASK
+    raise NotModelled(f"hardware register {number}")
+
+
+def write_register(wave: Wave, register: Register, mask: int, bits: Value) -> None:
+    target, roles = wave.target, wave.target.roles
+    mask &= register.write_mask
+    wave.machine.launcher.before_write(wave, register.name)
+    if roles.data_error and (error := target.field(roles.data_error)).register == register.name:
+        wave.forbid("W04", bits & mask & error.mask, roles.data_error, f"{error} is written as 1, which is fatal")
+    if register.name == "SCHED_MODE" and wave.phase == TRAP and not wave.history.drained_alu:
+        wave.forbid("W37", 1, "s_wait_alu", "SCHED_MODE changes without an s_wait_alu 0 before it")
+    if (scc := target.field(roles.scc)).register == register.name and mask & scc.mask:
+        wave.put(SCC, pack(bits >> scc.shift & 1))
+    wave.set_bits(register.name, mask, bits)
+    wave.writers[register.name] = wave.pc
+
+
+@instruction(SALU, "s_getreg_b32")
+def _get(bind: Binder) -> Run:
+    register, shift, mask = hwreg_operand(bind, 1)
+    write, request = bind.destination(0), bind.target.field(bind.target.roles.save_request)
+    sees_request = register.name == request.register and mask & request.mask
+
+    def run(wave: Wave) -> None:
+        if sees_request and wave.phase == TRAP:
+            wave.machine.launcher.poll_request(wave)
+        write(wave, (wave.read_hardware(register.name) & mask) >> shift)
+
+    return run
+
+
+@instruction(SALU, r"s_setreg(_imm32)?_b32")
+def _set(bind: Binder) -> Run:
+    register, shift, mask = hwreg_operand(bind, 0)
+    read = bind.source(1)
+    # The immediate form takes the bank bits from the literal whatever its field says (LLVM's VGPR encoding pass).
+    has_banks = "imm32" in bind.name and register.name == "MODE" and bind.target.has(BANKS[0])
+    banks = sum(bind.target.field(name).mask for name in BANKS) if has_banks else 0
+
+    def run(wave: Wave) -> None:
+        value = read(wave)
+        write_register(wave, register, mask | banks, insert(value << shift, banks, value))
+
+    return run
+
+
+def _set_mode(wave: Wave, name: str, value: Value) -> None:
+    wave.set_field(name, value)
+    wave.writers[wave.target.field(name).register] = wave.pc
+
+
+@instruction(SALU, "s_setvskip")
+def _set_vskip(bind: Binder) -> Run:
+    value, bit = bind.source(0), bind.source(1)
+    return lambda wave: _set_mode(wave, wave.target.roles.vskip, value(wave) >> (bit(wave) & 31) & 1)
+
+
+@instruction(SALU, r"s_(round|denorm)_mode|s_setprio|s_sethalt")
+def _set_one_field(bind: Binder) -> Run:
+    status = bind.target.field(bind.target.roles.scc).register
+    name = {
+        "s_round_mode": "MODE.FP_ROUND",
+        "s_denorm_mode": "MODE.FP_DENORM",
+        "s_setprio": f"{status}.USER_PRIO",
+        "s_sethalt": bind.target.roles.halt,
+    }[bind.name]
+    return lambda wave: _set_mode(wave, name, bind.immediate(0))
+
+
+@instruction(SALU, "s_set_vgpr_msb")
+def _set_banks(bind: Binder) -> Run:
+    def run(wave: Wave) -> None:
+        for place, name in enumerate(BANKS):
+            _set_mode(wave, name, bind.immediate(0) >> 2 * place)
+
+    return run
+
+
+@instruction(SALU, r"s_set_gpr_idx_(on|off|idx|mode)")
+def _set_indexing(bind: Binder) -> Run:
+    form = bind.name.rpartition("_")[2]
+    index = bind.source(0) if form in ("on", "idx") else None
+    ports = bind.operands[-1].value if form in ("on", "mode") else None
+    if form != "off":
+        bind.writes.add(M0)
+
+    def run(wave: Wave) -> None:
+        if index:
+            wave.put(M0, pack(insert(unpack(wave.get(M0)), INDEX_MASK, index(wave))))
+        if ports is not None:
+            wave.put(M0, pack(insert(unpack(wave.get(M0)), 0xF << INDEX_MODE_SHIFT, ports << INDEX_MODE_SHIFT)))
+        if form in ("on", "off"):
+            _set_mode(wave, INDEXING, int(form == "on"))
+
+    return run

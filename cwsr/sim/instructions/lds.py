@@ -1,0 +1,135 @@
+"""LDS instructions."""
+
+from collections.abc import Callable
+
+from cwsr.sim.access import reach_lds
+from cwsr.sim.counters import LDS, Request
+from cwsr.sim.instructions.arithmetic import BITWISE, Operation, maximum, minimum
+from cwsr.sim.instructions.registry import instruction
+from cwsr.sim.instructions.transfer import SIZE, Size, known, load_rows, loader, progression, store_rows, storer
+from cwsr.sim.memory import Addresses, moved
+from cwsr.sim.operands import DS, SRC0, SRC1, Binder, Run
+from cwsr.sim.scalars import M0
+from cwsr.sim.values import ones
+from cwsr.sim.wave import RESTORE, Lanes, Row, Wave
+from cwsr.sim.words import MASK, pack, unpack
+
+_ATOMICS: dict[str, Operation] = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "min": minimum,
+    "max": maximum,
+    **{name: BITWISE[name] for name in ("and", "or", "xor")},
+}
+
+
+def lane_addresses(start: int, lanes: Lanes, step: int = 4) -> Addresses:
+    if isinstance(lanes, range):
+        return range(start, start + step * len(lanes), step)
+    return [start + step * lane for lane in lanes]
+
+
+def lds_base(wave: Wave) -> int:
+    """M0 as an LDS address."""
+    return wave.path.concrete(unpack(wave.get(M0)) & ones((wave.target.geometry.max_lds - 1).bit_length()))
+
+
+def _addresses(bind: Binder, index: int) -> Callable[[Wave, Lanes], Addresses]:
+    fixed = bind.modifier("offset")
+    if "addtid" in bind.name or bind.target.execution.m0_bounds_lds:
+        bind.reads.add(M0)
+    if "addtid" in bind.name:
+        return lambda wave, lanes: lane_addresses(lds_base(wave) + fixed, lanes)
+    read = bind.lane_values(index, SRC0)
+    return lambda wave, lanes: progression([address + fixed & MASK for address in known(wave, read(wave, lanes))])
+
+
+def _offsets(bind: Binder, size: Size) -> list[int]:
+    if "2addr" not in bind.name:
+        return [0]
+    unit = size.bytes * (64 if "stride64" in bind.name else 1)
+    return [unit * bind.modifier("offset0"), unit * bind.modifier("offset1")]
+
+
+def _with_lanes(act: Callable[[Wave, Lanes, Request], None]) -> Run:
+    def run(wave: Wave) -> None:
+        request = Request(LDS, wave.pc)
+        if lanes := wave.lanes():
+            act(wave, lanes, request)
+        wave.counters.issue(request)
+
+    return run
+
+
+@instruction(DS, rf"ds_load_(addtid_|2addr_(stride64_)?)?{SIZE}")
+def _load(bind: Binder) -> Run:
+    size = Size.of(bind.name)
+    locate, offsets, deliver = _addresses(bind, 1), _offsets(bind, size), loader(bind, 0, size)
+
+    def load(wave: Wave, lanes: Lanes, request: Request) -> None:
+        rows: list[Row] = []
+        for offset in offsets:
+            addresses = moved(locate(wave, lanes), offset)
+            rows += load_rows(reach_lds(wave, request, addresses, size.bytes, False), addresses, size)
+        deliver(wave, lanes, rows, request)
+
+    return _with_lanes(load)
+
+
+@instruction(DS, rf"ds_store_(addtid_|2addr_(stride64_)?)?{SIZE}")
+def _store(bind: Binder) -> Run:
+    size, first = Size.of(bind.name), int("addtid" not in bind.name)
+    locate, offsets = _addresses(bind, 0), _offsets(bind, size)
+    reads = [storer(bind, first + place, SRC1 + place, size) for place in range(len(offsets))]
+
+    def store(wave: Wave, lanes: Lanes, request: Request) -> None:
+        for offset, read in zip(offsets, reads, strict=True):
+            addresses = moved(locate(wave, lanes), offset)
+            store_rows(wave, reach_lds(wave, request, addresses, size.bytes, True), addresses, read(wave, lanes), size)
+        wave.history.lds_unacknowledged = wave.phase == RESTORE
+
+    return _with_lanes(store)
+
+
+@instruction(DS, rf"ds_({'|'.join(_ATOMICS)})(_rtn)?_[ub]32")
+def _atomic(bind: Binder) -> Run:
+    operation, returns = _ATOMICS[bind.name.split("_")[1]], int("rtn" in bind.name)
+    locate, operands = _addresses(bind, returns), bind.lane_values(returns + 1, SRC1)
+    deliver = loader(bind, 0, Size.of(bind.name)) if returns else None
+
+    def change(wave: Wave, lanes: Lanes, request: Request) -> None:
+        def acknowledged() -> None:
+            wave.history.lds_unacknowledged = False
+
+        request.done = acknowledged
+        addresses, old = locate(wave, lanes), []
+        region = reach_lds(wave, request, addresses, 4, True)
+        for address, operand in zip(addresses, operands(wave, lanes), strict=True):
+            old += region.load([address])
+            region.store([address], [pack(operation(unpack(old[-1]), operand))], wave.pc)
+        if deliver:
+            deliver(wave, lanes, [old], request)
+
+    return _with_lanes(change)
+
+
+@instruction(DS, r"ds_b?permute_b32")
+def _permute(bind: Binder) -> Run:
+    locate, read, deliver = _addresses(bind, 1), bind.lane_words(2, SRC1), loader(bind, 0, Size.of(bind.name))
+
+    def permute(wave: Wave, lanes: Lanes, request: Request) -> None:
+        # On RDNA, each half of a wave64 permutes on its own.
+        width = min(wave.target.geometry.wave_sizes)
+        others = [
+            lane & -width | address // 4 % width for lane, address in zip(lanes, locate(wave, lanes), strict=True)
+        ]
+        pulls = bind.name == "ds_bpermute_b32"
+        offered = dict(zip(lanes if pulls else others, read(wave, lanes), strict=True))
+        deliver(wave, lanes, [[offered.get(lane, 0) for lane in (others if pulls else lanes)]], request)
+
+    return _with_lanes(permute)
+
+
+@instruction(DS, "ds_nop")
+def _nothing(bind: Binder) -> Run:
+    return lambda wave: None

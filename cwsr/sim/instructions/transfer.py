@@ -1,0 +1,94 @@
+"""What the memory instructions share: sizes, cache modifiers, and moving lanes between VGPRs and a region."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cwsr.sim.counters import Request
+from cwsr.sim.faults import NotModelled
+from cwsr.sim.memory import Addresses, Region, moved
+from cwsr.sim.operands import DST, Binder
+from cwsr.sim.values import insert, signed
+from cwsr.sim.wave import Lanes, Row, Wave
+from cwsr.sim.words import pack, unpack
+
+SIZE = r"(d16_(hi_)?)?([bui](8|16)|b(32|64|96|128|256|512))"
+_CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope")
+_SCOPES = {"SCOPE_CU": 0, "SCOPE_SE": 1, "SCOPE_DEV": 2, "SCOPE_SYS": 3}
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    bytes: int
+    has_sign: bool
+    half: int | None
+    """The shift of the 16-bit half that it moves, if it moves one."""
+
+    @classmethod
+    def of(cls, name: str) -> "Size":
+        kind = name.rpartition("_")[2]
+        return cls(int(kind[1:]) // 8, kind[0] == "i", 16 if "d16_hi" in name else 0 if "d16" in name else None)
+
+    @property
+    def words(self) -> int:
+        return max(self.bytes // 4, 1)
+
+    def load(self, region: Region, addresses: Addresses) -> list[int]:
+        words = region.load(addresses, min(self.bytes, 4))
+        return [pack(signed(unpack(word), 8 * self.bytes)) for word in words] if self.has_sign else words
+
+
+def is_coherent(bind: Binder, needed: Sequence[str]) -> bool:
+    """Takes up all cache modifiers. `needed` are the target's, as `glc` or `scope:SCOPE_SYS`."""
+    given = {name: bind.modifier(name) for name in _CACHE_MODIFIERS}
+    wanted = (item.partition(":") for item in needed)
+    return all(given.get(name) == _SCOPES.get(value, 1) for name, _, value in wanted)
+
+
+def progression(addresses: Sequence[int]) -> Addresses:
+    """The same addresses, as a range if they are evenly spaced."""
+    step = addresses[1] - addresses[0] if len(addresses) > 1 else 4
+    if step > 0:
+        even = range(addresses[0], addresses[0] + step * len(addresses), step)
+        if addresses == list(even):
+            return even
+    return addresses
+
+
+def known(wave: Wave, values: Sequence[object]) -> Sequence[int]:
+    return values if set(map(type, values)) <= {int} else list(map(wave.path.concrete, values))  # type: ignore
+
+
+def loader(bind: Binder, index: int, size: Size) -> Callable[[Wave, Lanes, list[Row], Request], None]:
+    """Puts loaded rows in the operand's registers, which then wait for the request."""
+    register = bind.register(index, DST, written=True)
+    if size.half is not None and bind.target.execution.descriptor == "gcn":
+        raise NotModelled("a 16-bit load, whose other half depends on the chip's ECC setting,")
+
+    def load(wave: Wave, lanes: Lanes, rows: list[Row], request: Request) -> None:
+        first = register(wave)
+        if size.half is not None and first in wave.vectors:
+            old, mask = wave.vectors[first], 0xFFFF << size.half
+            pairs = zip(lanes, rows[0], strict=True)
+            rows = [[pack(insert(unpack(old[lane]), mask, unpack(word) << size.half)) for lane, word in pairs]]
+        for part, row in enumerate(rows):
+            wave.put_row(first + part, lanes, row, request.kind)
+        request.registers = range(first, first + len(rows))
+
+    return load
+
+
+def storer(bind: Binder, index: int, port: int, size: Size) -> Callable[[Wave, Lanes], list[Row]]:
+    """Reads the rows that a store takes from the operand."""
+    parts = [bind.lane_words(index, port, part) for part in range(size.words)]
+    if size.half:
+        return lambda wave, lanes: [[pack(unpack(word) >> 16) for word in parts[0](wave, lanes)]]
+    return lambda wave, lanes: [part(wave, lanes) for part in parts]
+
+
+def load_rows(region: Region, addresses: Addresses, size: Size, step: int = 4) -> list[Row]:
+    return [size.load(region, moved(addresses, step * part)) for part in range(size.words)]
+
+
+def store_rows(wave: Wave, region: Region, addresses: Addresses, rows: list[Row], size: Size, step: int = 4) -> None:
+    for part, row in enumerate(rows):
+        region.store(moved(addresses, step * part), row, wave.pc, min(size.bytes, 4))

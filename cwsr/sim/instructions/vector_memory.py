@@ -1,0 +1,165 @@
+"""Buffer, global, flat and scratch loads and stores."""
+
+from collections.abc import Callable
+
+from cwsr.sim.access import reach, reach_lds
+from cwsr.sim.counters import FLAT, LOAD, STORE, Request
+from cwsr.sim.descriptor import read_descriptor
+from cwsr.sim.faults import NotModelled
+from cwsr.sim.instructions.lds import lane_addresses, lds_base
+from cwsr.sim.instructions.registry import instruction
+from cwsr.sim.instructions.transfer import (
+    SIZE,
+    Size,
+    is_coherent,
+    known,
+    load_rows,
+    loader,
+    progression,
+    store_rows,
+    storer,
+)
+from cwsr.sim.memory import Addresses, span
+from cwsr.sim.operands import CONTROL, DST, SRC0, SRC1, VMEM, Binder, Run
+from cwsr.sim.scalars import FLAT_SCRATCH, M0
+from cwsr.sim.values import Value
+from cwsr.sim.wave import Lanes, Row, Wave
+from cwsr.sim.words import MASK, unpack
+
+Locate = Callable[[Wave, Lanes], tuple[Lanes, Addresses]]
+"""Gives the lanes that are in range, and their addresses."""
+
+
+def _buffer(bind: Binder, size: Size) -> Locate:
+    code, scalar_offset, fixed = bind.code(-2), bind.source(-1), bind.modifier("offset")
+    indexed, offset_in_vgpr = bind.modifier("idxen"), bind.modifier("offen")
+    indices_in = bind.lane_words(-3, SRC0) if indexed else None
+    offsets_in = bind.lane_words(-3, SRC0, indexed) if offset_in_vgpr else None
+
+    def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
+        buffer, extra = read_descriptor(wave, code, vector=True), wave.path.concrete(scalar_offset(wave))
+        if buffer.element and size.bytes > buffer.element:
+            raise NotModelled("a swizzled access that is larger than its element")
+        plain = buffer.adds_lane and buffer.stride and not (indices_in or offsets_in or buffer.element)
+        if plain and buffer.in_range(lanes[-1], fixed, extra, size.bytes):
+            return lanes, lane_addresses(buffer.base + fixed + extra, lanes, buffer.stride)
+        nothing = [0] * len(lanes)
+        indices = known(wave, list(map(unpack, indices_in(wave, lanes)))) if indices_in else nothing
+        offsets = known(wave, list(map(unpack, offsets_in(wave, lanes)))) if offsets_in else nothing
+        places = {
+            lane: (index + lane * buffer.adds_lane, offset + fixed & MASK)
+            for lane, index, offset in zip(lanes, indices, offsets, strict=True)
+        }
+        inside = [lane for lane, place in places.items() if buffer.in_range(*place, extra, size.bytes)]
+        return inside, progression([buffer.address(*places[lane]) + extra for lane in inside]) if inside else []
+
+    return locate
+
+
+def _global(bind: Binder, size: Size, address: int) -> Locate:
+    fixed, scale = bind.modifier("offset"), size.bytes if bind.modifier("scale_offset") else 1
+    has_base = bind.name.startswith("global") or bind.operands[-1].kind not in ("v", "a")
+    base = bind.source(-1) if has_base else lambda wave: 0
+    offsets = None if "addtid" in bind.name else bind.lane_values(address, SRC0)
+
+    def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
+        start = wave.path.concrete(base(wave)) + fixed
+        if offsets is None:
+            return lanes, lane_addresses(start, lanes)
+        return lanes, progression([start + scale * offset for offset in known(wave, offsets(wave, lanes))])
+
+    return locate
+
+
+def scratch_base(wave: Wave) -> Value:
+    if "SCRATCH_BASE_LO" in wave.hardware:
+        return wave.hardware["SCRATCH_BASE_LO"] | wave.hardware["SCRATCH_BASE_HI"] << 32
+    return wave.get_pair(FLAT_SCRATCH)
+
+
+def _scratch(bind: Binder, size: Size, address: int) -> Locate:
+    """Scratch interleaves the lanes word by word."""
+    fixed, scale = bind.modifier("offset"), size.bytes if bind.modifier("scale_offset") else 1
+    scalar_offset, offsets = bind.source(-1), bind.lane_values(address, SRC0)
+
+    def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
+        base, start = wave.path.concrete(scratch_base(wave)), wave.path.concrete(scalar_offset(wave)) + fixed
+        places = (divmod(start + scale * offset & MASK, 4) for offset in known(wave, offsets(wave, lanes)))
+        pairs = zip(lanes, places, strict=True)
+        return lanes, progression([base + 4 * (word * wave.shape.wave + lane) + byte for lane, (word, byte) in pairs])
+
+    return locate
+
+
+@instruction(VMEM, rf"(buffer|global|flat|scratch)_(load(_lds)?|store)_(addtid_)?{SIZE}")
+def _transfer(bind: Binder) -> Run:
+    space, size, stores = bind.name.partition("_")[0], Size.of(bind.name), "store" in bind.name
+    into_lds = bool(bind.modifier("lds")) or "_lds_" in bind.name
+    if into_lds and (stores or size.bytes < 4):
+        raise NotModelled(f"{bind.instruction.mnemonic} with lds")
+    address = 0 if stores or into_lds else 1
+    locate = (
+        _buffer(bind, size) if space == "buffer" else (_scratch if space == "scratch" else _global)(bind, size, address)
+    )
+    coherent = is_coherent(bind, bind.target.execution.vector_coherence)
+
+    def word_step(wave: Wave) -> int:
+        return 4 * wave.shape.wave if space == "scratch" else 4
+
+    def touched(wave: Wave, addresses: Addresses) -> range:
+        return span(addresses, word_step(wave) * (size.words - 1) + min(size.bytes, 4))
+
+    if stores:
+        data = 0 if space == "buffer" or "addtid" in bind.name else 1
+        read = storer(bind, data, DST if space == "buffer" else SRC1, size)
+
+        def store(wave: Wave) -> None:
+            request, lanes = Request(STORE, wave.pc), wave.lanes()
+            if wave.path.decide(wave.stores_fail):
+                wave.forbid("W12", 1, "store", "a vector store is dropped, because it follows an XNACK error")
+            elif lanes:
+                lanes, addresses = locate(wave, lanes)
+                if lanes:
+                    request.stored = touched(wave, addresses)
+                    region = reach(wave, request.stored, STORE, True, coherent)
+                    store_rows(wave, region, addresses, read(wave, lanes), size, word_step(wave))
+            wave.counters.issue(request)
+
+        return store
+
+    deliver = _into_lds(bind, size) if into_lds else loader(bind, 0, size)
+
+    def load(wave: Wave) -> None:
+        request, lanes = Request(FLAT if space == "flat" else LOAD, wave.pc), wave.lanes()
+        if lanes:
+            inside, addresses = locate(wave, lanes)
+            rows: list[Row] = [[]] * size.words
+            if inside:
+                region = reach(wave, touched(wave, addresses), LOAD, False, coherent)
+                rows = load_rows(region, addresses, size, word_step(wave))
+            if len(inside) < len(lanes):
+                found = (dict(zip(inside, row, strict=True)) for row in rows)
+                rows = [[row.get(lane, 0) for lane in lanes] for row in found]
+            deliver(wave, lanes, rows, request)
+        wave.counters.issue(request)
+
+    return load
+
+
+def _into_lds(bind: Binder, size: Size) -> Callable[[Wave, Lanes, list[Row], Request], None]:
+    fixed = bind.modifier("offset")
+    bind.reads.add(M0)
+
+    def deliver(wave: Wave, lanes: Lanes, rows: list[Row], request: Request) -> None:
+        addresses = lane_addresses(lds_base(wave) + fixed, lanes, 4 if size.bytes == 4 else 16)
+        store_rows(wave, reach_lds(wave, request, addresses, size.bytes, True), addresses, rows, size)
+        request.lds, wave.history.loads_into_lds = span(addresses, size.bytes), True
+
+    return deliver
+
+
+@instruction(CONTROL, r"buffer_(wbinvl1(_vol)?|wbl2|invl2|inv|gl[01]_inv)|global_(inv|wb|wbinv|prefetch_b8)")
+def _maintain_cache(bind: Binder) -> Run:
+    is_coherent(bind, ())
+    bind.modifier("offset")
+    return lambda wave: None
