@@ -1,1 +1,3 @@
-"""The files that hold finished handlers: C headers, ELF modules and raw binaries."""
+"""The files that hold handlers: C headers, ELF modules and raw binaries."""
+
+SOURCE_SUFFIXES = (".asm", ".sp3", ".s")

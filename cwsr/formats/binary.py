@@ -9,13 +9,16 @@ MIB = 1 << 20
 MAX_HANDLER_BYTES = 1 * MIB
 
 
-def read_bounded(path: Path, limit: int) -> bytes:
-    """Also reads pipes, and stops early on a device that never ends."""
+def read_start(path: Path, size: int) -> bytes:
     try:
         with path.open("rb") as stream:
-            data = stream.read(limit + 1)
+            return stream.read(size)
     except OSError as error:
         raise CwsrError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_bounded(path: Path, limit: int) -> bytes:
+    data = read_start(path, limit + 1)
     if len(data) > limit:
         raise CwsrError(f"{path} is larger than the limit of {limit // MIB} MiB")
     return data

@@ -47,7 +47,9 @@ def _arrays(elf: ELFFile) -> Iterator[tuple[str, bytes]]:
         wanted = {match.start(): match[1].decode() for match in _ARRAY_SYMBOL.finditer(names)}
         # amdgpu.ko has some 50,000 symbols; parsing each in full would take seconds.
         entry = f"{'<' if elf.little_endian else '>'}I{elf.structs.Elf_Sym.sizeof() - 4}x"
-        for index, (name_offset,) in enumerate(struct.iter_unpack(entry, _read(elf, table["sh_offset"], table["sh_size"]))):
+        for index, (name_offset,) in enumerate(
+            struct.iter_unpack(entry, _read(elf, table["sh_offset"], table["sh_size"]))
+        ):
             if name_offset not in wanted:
                 continue
             symbol = table.get_symbol(index)  # type: ignore[attr-defined]

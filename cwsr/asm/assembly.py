@@ -1,0 +1,104 @@
+"""The result of assembling a source, and the files that can be made of it."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cwsr.arch import Target
+from cwsr.arch.processors import Processor
+from cwsr.asm.clang import find_clang
+from cwsr.asm.encode import Code
+from cwsr.asm.source import printable
+from cwsr.errors import CwsrError, Diagnostic
+from cwsr.formats.header import render_arrays
+from cwsr.image import Image
+
+OUTPUT_SUFFIXES = (".bin", ".h", ".o", ".s", ".lst")
+_WORDS_IN_A_ROW = 3
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """Its outputs name files without their folders, so they are the same wherever they are built."""
+
+    source: Path
+    target: Target | None
+    """None for a processor that has no CWSR."""
+    processor: Processor
+    code: Code
+    warnings: tuple[Diagnostic, ...]
+    dependencies: tuple[Path, ...]
+    """The source and every file that it included."""
+
+    @cached_property
+    def image(self) -> Image:
+        if not self.target:
+            raise CwsrError(f"{self.processor.name} has no trap handler")
+        lines = {at: self.code.statements[index].origin.line for at, index in self.code.statement_at.items()}
+        locations = {at: line.file.at(line.number) for at, line in lines.items()}
+        return Image(self.target, tuple(self.code.words), self.code.labels, locations)
+
+    @property
+    def array_name(self) -> str:
+        return self.target.array_name if self.target else f"cwsr_trap_{self.processor.name.replace('-', '_')}_hex"
+
+    def render(self, suffix: str) -> bytes:
+        """The content of the output file with this suffix."""
+        title = f"Assembled by cwsr from {printable(self.source.name).replace(chr(10), '?')} for {self.processor.name}."
+        match suffix.lower():
+            case ".bin":
+                return struct.pack(f"<{len(self.code.words)}I", *self.code.words)
+            case ".o":
+                return self._object()
+            case ".h":
+                text = render_arrays({self.array_name: self.code.words}, f"{title} Do not edit.")
+            case ".s":
+                lines = (line.text if line.text.endswith(":") else f"\t{line.text}" for line in self.code.statements)
+                text = "\n".join([f"// {title}", *lines, ""])
+            case ".lst":
+                text = "\n".join([f"// {title}", *self._listing(), ""])
+            case _:
+                raise CwsrError(f"cannot write a '{suffix}' file; the choices are {', '.join(OUTPUT_SUFFIXES)}")
+        return text.encode(errors="replace")
+
+    @cached_property
+    def _labels_at(self) -> dict[int, list[str]]:
+        labels: dict[int, list[str]] = {}
+        for name, offset in self.code.labels.items():
+            labels.setdefault(offset, []).append(name)
+        return labels
+
+    def _listing(self) -> Iterator[str]:
+        code = self.code
+        starts = sorted(code.statement_at)
+        for start, end in zip(starts, [*starts[1:], 4 * len(code.words)], strict=True):
+            yield from (f"{name}:" for name in self._labels_at.get(start, ()))
+            statement = code.statements[code.statement_at[start]]
+            line = statement.origin.line
+            written = " ".join(line.file.text(line.number).split())
+            description = f"{printable(statement.text):<64} // {Path(line.file.name).name}:{line.number}  {written}"
+            for at in range(-(-start // 4), -(-end // 4), _WORDS_IN_A_ROW):
+                words = " ".join(f"{word:08x}" for word in code.words[at : min(at + _WORDS_IN_A_ROW, -(-end // 4))])
+                yield f"  {4 * at:04x}  {words:<{9 * _WORDS_IN_A_ROW}} {description}".rstrip()
+                description = ""
+
+    def _object(self) -> bytes:
+        """Made from the finished words, with the labels and the array as its symbols."""
+        name, code = self.array_name, self.render(".bin")
+        lines = [
+            ".text",
+            ".p2align 8",
+            f".globl {name}",
+            f".type {name},@function",
+            f".size {name}, {len(code)}",
+            f"{name}:",
+        ]
+        for offset in range(len(code) + 1):
+            lines += (f'"{label}":' for label in self._labels_at.get(offset, ()) if label != name)
+            lines += (f".byte {byte}" for byte in code[offset : offset + 1])
+        run = find_clang().assemble("\n".join([*lines, ""]), self.processor)
+        if run.status or run.messages:
+            raise CwsrError(f"clang could not write an object: {run.stopped or run.messages.strip()[:300]}")
+        return run.output

@@ -1,0 +1,59 @@
+"""Reads a source in LLVM's syntax, which is assembled as it stands: nothing is added and nothing rewritten."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from cwsr.asm import limits
+from cwsr.asm.includes import find_include
+from cwsr.asm.preprocess import Preprocessor
+from cwsr.asm.source import Fault, Origin, Statement
+
+_BEFORE_COMMENT = re.compile(r'(?:[^;"]++|"(?:[^"\\]|\\.)*+"?)*+')
+_FILE_DIRECTIVE = re.compile(r'\.(include|incbin)\s+"([^"\0]*)"(.*)', re.IGNORECASE)
+_LONGEST_LINE = 16 * limits.OPERAND_LENGTH
+
+
+def read_statements(source: Path, preprocessor: Preprocessor, symbols: Mapping[str, int]) -> list[Statement]:
+    statements = list(_Reader(preprocessor).read(source))
+    text = "\n".join(statement.text for statement in statements)
+    free = set(re.findall(r"(?<![\w.])[A-Z]\w*+(?!\s*:)", text)) - set(re.findall(r"\b(\w++)\s*+:", text))
+    given = [
+        Statement(f".set {name}, {symbols[name]:d}", statements[0].origin) for name in sorted(free) if name in symbols
+    ]
+    return given + statements
+
+
+class _Reader:
+    def __init__(self, preprocessor: Preprocessor) -> None:
+        self._preprocessor = preprocessor
+        self._includes_left = limits.INCLUDES
+
+    def read(self, source: Path) -> Iterator[Statement]:
+        for line in self._preprocessor.read(source, "assembler-with-cpp"):
+            origin = Origin(line)
+            text = _BEFORE_COMMENT.match(line.text)[0].strip()  # type: ignore[index]
+            if len(text) > _LONGEST_LINE:
+                raise origin.error(Fault(f"the line is longer than the limit of {_LONGEST_LINE:,} characters"))
+            if directive := _FILE_DIRECTIVE.fullmatch(text):
+                yield from self._file_directive(directive, origin)
+            elif text:
+                yield Statement(text, origin)
+
+    def _file_directive(self, directive: re.Match[str], origin: Origin) -> Iterator[Statement]:
+        kind, name, rest = directive.groups()
+        path = find_include(name, Path(origin.line.file.name), self._preprocessor.include_dirs)
+        if not path:
+            raise origin.error(Fault(f"'{name}' file not found", name))
+        self._includes_left -= 1
+        if self._includes_left < 0:
+            raise origin.error(Fault(f"the source includes more than the limit of {limits.INCLUDES} files"))
+        if kind.lower() == "include":
+            # Read here and not by LLVM, so that its lines get range checks and a place in the listing.
+            yield from self.read(path)
+        else:
+            self._preprocessor.dependencies[path] = None
+            escaped = "".join(
+                chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in bytes(path)
+            )
+            yield Statement(f'.incbin "{escaped}"{rest}', origin)

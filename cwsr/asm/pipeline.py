@@ -1,0 +1,69 @@
+"""The stages of the assembler, in order."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+
+from cwsr.arch import Target
+from cwsr.arch.processors import Processor
+from cwsr.asm import quirks
+from cwsr.asm.assembly import Assembly
+from cwsr.asm.clang import find_clang
+from cwsr.asm.encode import Code, encode
+from cwsr.asm.expand import Expander
+from cwsr.asm.llvm_syntax import read_statements
+from cwsr.asm.preprocess import Defines, Preprocessor
+from cwsr.asm.probe import check_clang
+from cwsr.asm.program import parse_program
+from cwsr.asm.source import Fault, Line, Origin, SourceFile
+from cwsr.errors import CwsrError, Diagnostic
+from cwsr.formats import SOURCE_SUFFIXES
+
+NOTHING: Mapping[str, int] = MappingProxyType({})
+
+
+def assemble(
+    source: Path,
+    target: Target | Processor,
+    defines: Defines = NOTHING,
+    include_dirs: Sequence[Path] = (),
+    symbols: Mapping[str, int] = NOTHING,
+) -> Assembly:
+    """`defines` are for the preprocessor. `symbols` are constants, which the source's own names hide."""
+    source, include_dirs = Path(source), [Path(folder) for folder in include_dirs]
+    if source.suffix.lower() not in SOURCE_SUFFIXES:
+        raise CwsrError(f"cannot tell the language of {source}: sp3 ends in .asm or .sp3, and LLVM syntax in .s")
+    processor = target if isinstance(target, Processor) else Processor.named(target.processor)
+    clang = find_clang()
+    if not clang.is_bundled:
+        check_clang(clang, processor)
+    preprocessor = Preprocessor(clang, defines, include_dirs)
+    start = Origin(Line(SourceFile(str(source)), 1, ""))
+    try:
+        if source.suffix.lower() == ".s":
+            code = encode(read_statements(source, preprocessor, symbols), processor, clang, start)
+        else:
+            code = _assemble_sp3(source, start, preprocessor, processor, symbols)
+    except CwsrError as error:
+        found = error.diagnostic
+        context = [Diagnostic("note", f"while assembling for {target.name}")] if found.location else []
+        raise CwsrError(found.message, found.location, (*found.notes, *preprocessor.warnings, *context)) from None
+    handler_target = target if isinstance(target, Target) else None
+    return Assembly(
+        source, handler_target, processor, code, tuple(preprocessor.warnings), tuple(preprocessor.dependencies)
+    )
+
+
+def _assemble_sp3(
+    source: Path, start: Origin, preprocessor: Preprocessor, processor: Processor, symbols: Mapping[str, int]
+) -> Code:
+    program = parse_program(preprocessor.read(source, "c"))
+    if not program.shader:
+        raise start.error(Fault("the source has no 'shader main' ... 'end'; a file of bare instructions ends in .s"))
+    shader = Origin(program.shader.line)
+    expander = Expander(program, program.shader, processor, symbols, preprocessor.warnings)
+    statements = quirks.framed(expander.expand(), processor, expander.wave_size, shader)
+    code = encode(statements, processor, preprocessor.clang, shader)
+    quirks.fill_setreg_sdst(code, processor)
+    quirks.pad_to_even(code, shader)
+    return code

@@ -1,0 +1,44 @@
+"""What sp3 does silently and LLVM does not. Each rule is inferred from the kernel's arrays."""
+
+from dataclasses import replace
+
+from cwsr.arch.processors import Processor
+from cwsr.asm.encode import Code
+from cwsr.asm.source import Origin, Statement
+
+_WAVE_SIZE_BITS = {32: 0x4000, 64: 0x2000}
+_CODE_END_COUNT = 5
+_SDST_SHIFT = 16
+
+
+def framed(statements: list[Statement], processor: Processor, wave_size: int, shader: Origin) -> list[Statement]:
+    """Puts s_version before the first instruction that is no s_branch, and s_code_end after the last."""
+    if (version := processor.microcode_version) is None:
+        return statements
+    statements = statements + [Statement("s_code_end", shader)] * _CODE_END_COUNT
+    first = next(
+        at for at, line in enumerate(statements) if not line.text.startswith("s_branch ") and line.text[-1] != ":"
+    )
+    if not statements[first].text.startswith("s_version "):
+        statements.insert(first, Statement(f"s_version {_WAVE_SIZE_BITS[wave_size] | version:#x}", shader))
+    return statements
+
+
+def fill_setreg_sdst(code: Code, processor: Processor) -> None:
+    """s_setreg_imm32_b32 has no destination, and sp3 does not always leave that field zero."""
+    if not processor.unused_setreg_sdst:
+        return
+    for offset, index in code.statement_at.items():
+        statement, at = code.statements[index], offset // 4
+        if statement.text.startswith("s_setreg_imm32_b32 "):
+            code.words[at] |= processor.unused_setreg_sdst << _SDST_SHIFT
+            raw = f".long {code.words[at]:#010x}, {code.words[at + 1]:#010x} // {statement.text}"
+            code.statements[index] = replace(statement, text=raw)
+
+
+def pad_to_even(code: Code, shader: Origin) -> None:
+    """The pad is zero; `.p2align` would give s_nop."""
+    if len(code.words) % 2:
+        code.statement_at[4 * len(code.words)] = len(code.statements)
+        code.statements.append(Statement(".long 0", shader))
+        code.words.append(0)

@@ -1,0 +1,107 @@
+"""Preprocessed lines, and the way back from them to what the user wrote."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cwsr.asm import limits
+from cwsr.errors import CwsrError, Diagnostic, Location
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LONGEST_SHOWN = 400
+_MOST_CALLS_SHOWN = 8
+
+
+class Fault(Exception):
+    """An error within one line, raised by code that does not know which line that is."""
+
+    def __init__(self, message: str, token: str = "", occurrence: int = 0) -> None:
+        super().__init__(message)
+        self.message = message
+        self.token = token
+        self.occurrence = occurrence
+
+
+class SourceFile:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        # A #line directive can name anything, so the file need not be there.
+        try:
+            if not Path(self.name).is_file():
+                return []
+            with Path(self.name).open("rb") as stream:
+                return stream.read(limits.SOURCE_BYTES).removeprefix(b"\xef\xbb\xbf").splitlines()
+        except (OSError, ValueError):
+            return []
+
+    def text(self, number: int) -> str:
+        if not 0 < number <= len(self._lines) or len(self._lines[number - 1]) > _LONGEST_SHOWN:
+            return ""
+        return printable(self._lines[number - 1].decode(errors="replace").rstrip())
+
+    def at(self, number: int, column: int = 0) -> Location:
+        return Location(self.name, number, column, self.text(number))
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("?", text)
+
+
+@dataclass(slots=True)
+class Line:
+    file: SourceFile
+    number: int
+    text: str
+
+    def locate(self, token: str = "", occurrence: int = 0) -> Location:
+        """Points at `token` where the user wrote it, or at the statement if it came from a macro."""
+        pattern = rf"(?<!\w){re.escape(token)}(?!\w)" if re.match(r"\w", token) else re.escape(token)
+        number = self.number
+        while token:
+            text = self.file.text(number)
+            columns = [match.start() + 1 for match in re.finditer(pattern, text.partition("//")[0])]
+            if occurrence < len(columns):
+                return self.file.at(number, columns[occurrence])
+            if not text.endswith("\\"):
+                break
+            number, occurrence = number + 1, occurrence - len(columns)
+        text = self.file.text(self.number)
+        return self.file.at(self.number, len(text) - len(text.lstrip()) + 1)
+
+
+@dataclass(slots=True)
+class Origin:
+    """A line, and the chain of calls that reached it."""
+
+    line: Line
+    function: str = ""
+    caller: "Origin | None" = None
+
+    def call_notes(self) -> tuple[Diagnostic, ...]:
+        calls = []
+        origin = self
+        while origin.caller:
+            calls.append((origin.function, origin.caller.line))
+            origin = origin.caller
+        notes = [Diagnostic("note", f"in the call to {name}", line.locate(name)) for name, line in calls]
+        if len(notes) > _MOST_CALLS_SHOWN:
+            notes[_MOST_CALLS_SHOWN - 2 : -1] = [Diagnostic("note", f"{len(notes) - _MOST_CALLS_SHOWN + 1} more calls")]
+        return tuple(notes)
+
+    def error(self, fault: Fault) -> CwsrError:
+        return CwsrError(printable(fault.message), self.line.locate(fault.token, fault.occurrence), self.call_notes())
+
+    def warning(self, message: str, token: str = "") -> Diagnostic:
+        return Diagnostic("warning", message, self.line.locate(token), self.call_notes())
+
+
+@dataclass(slots=True)
+class Statement:
+    """One line of LLVM assembly."""
+
+    text: str
+    origin: Origin

@@ -1,0 +1,75 @@
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from cwsr.arch import Target
+from cwsr.arch.processors import LACK_HANDLER_REGISTERS, Processor
+from cwsr.arch.selection import is_target_file, select_target
+from cwsr.asm import OUTPUT_SUFFIXES, assemble
+from cwsr.asm.clang import find_clang
+from cwsr.asm.probe import known_processor
+from cwsr.errors import CwsrError, Diagnostic
+from cwsr.files import write_atomically
+from cwsr.formats.depfile import render_depfile
+from cwsr.inputs import assemble_source
+
+_PATH = click.Path(path_type=Path)
+
+
+def parse_defines(given: Iterable[str]) -> dict[str, str]:
+    return {name: value if equals else "1" for name, equals, value in (define.partition("=") for define in given)}
+
+
+def _select(name: str) -> Target | Processor:
+    """A processor that shares a target's handler keeps its own instructions, if clang knows it."""
+    key = name.strip().lower()
+    try:
+        target = select_target(name)
+    except CwsrError:
+        if is_target_file(name) or not (processor := known_processor(find_clang(), key)):
+            raise
+        return processor
+    is_sibling = (
+        key.startswith("gfx") and key in target.aliases and key not in (target.processor, *LACK_HANDLER_REGISTERS)
+    )
+    return replace(target, processor=key) if is_sibling and known_processor(find_clang(), key) else target
+
+
+@click.command()
+@click.argument("source", type=_PATH)
+@click.option("-t", "--target", "name", metavar="T", required=True, help="A target, or any processor that clang knows.")
+@click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="Define a preprocessor macro.")
+@click.option("-I", "include_dirs", metavar="DIR", type=_PATH, multiple=True, help="Look for includes here too.")
+@click.option(
+    "-o", "--output", metavar="FILE", type=_PATH, required=True, help=f"Its suffix picks {' '.join(OUTPUT_SUFFIXES)}."
+)
+@click.option("--depfile", "-MF", metavar="FILE", type=_PATH, help="Also write a Make rule that lists the includes.")
+def command(
+    source: Path,
+    name: str,
+    defines: tuple[str, ...],
+    include_dirs: tuple[Path, ...],
+    output: Path,
+    depfile: Path | None,
+) -> None:
+    """Assemble SOURCE: sp3 if it ends in .asm or .sp3, LLVM syntax if it ends in .s.
+
+    A kernel source gets the ASIC_FAMILY of the target, unless -D sets one.
+    """
+    target = _select(name)
+    build = assemble_source if isinstance(target, Target) else assemble
+    assembly = build(source, target, parse_defines(defines), include_dirs)  # type: ignore[operator]
+    for warning in assembly.warnings:
+        click.echo(str(warning), err=True)
+    if isinstance(target, Target) and (size := assembly.image.size) > target.size_limit:
+        message = f"the code has {size} bytes; the driver's size limit for {target.name} is {target.size_limit}"
+        click.echo(str(Diagnostic("warning", message)), err=True)
+    files: dict[Path, bytes | str] = {depfile: render_depfile(output, assembly.dependencies)} if depfile else {}
+    files[output] = assembly.render(output.suffix)
+    read = {path.resolve() for path in assembly.dependencies}
+    if overwritten := [path for path in files if path.resolve() in read]:
+        raise CwsrError(f"will not write {overwritten[0]}: it is one of the sources")
+    for path, content in files.items():
+        write_atomically(path, content)

@@ -1,0 +1,1 @@
+"""Finding, checking and updating the handlers of a Linux tree."""
