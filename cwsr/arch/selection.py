@@ -1,17 +1,41 @@
 """Turns what a user typed into targets."""
 
+from pathlib import Path
+
 from cwsr.arch.catalog import TARGETS, find_target
+from cwsr.arch.chips import find_chip, unlike_chips
 from cwsr.arch.target import Target
+from cwsr.errors import CwsrError
+
+
+def is_target_file(name: str) -> bool:
+    return name.strip().lower().endswith(".toml")
 
 
 def select_target(name: str) -> Target:
-    return find_target(name)
+    """A built-in target by any of its names, or the target that a .toml file describes."""
+    if not is_target_file(name):
+        return find_target(name)
+    from cwsr.arch.target_file import load_target
+
+    return load_target(Path(name.strip()))
+
+
+def select_chip(name: str) -> Target:
+    """Like `select_target`, for a question whose answer can differ between the chips of one target."""
+    if is_target_file(name):
+        return select_target(name)
+    if chips := unlike_chips(name):
+        raise CwsrError(f"the chips of {name} differ in size; name one of {', '.join(chips)}")
+    return find_chip(name)
 
 
 def select_targets(names: str) -> list[Target]:
     """The targets of a comma-separated list, each once; `all` stands for the built-in ones."""
     chosen: dict[str, Target] = {}
-    for name in names.split(","):
+    is_one_path = is_target_file(names) and Path(names).is_file()
+    for name in [names] if is_one_path else names.split(","):
         for target in TARGETS.values() if name.strip().lower() == "all" else [select_target(name)]:
-            chosen[target.name] = target
+            if chosen.setdefault(target.name, target) != target:
+                raise CwsrError(f"two different targets are called {target.name}; give the target file its own name")
     return list(chosen.values())

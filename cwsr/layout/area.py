@@ -13,7 +13,8 @@ from construct import Bytes, Construct, Default, FixedSized, Int32ul, Int64ul, S
 from cwsr.arch import Shape, Target
 from cwsr.errors import CwsrError
 from cwsr.layout.record import record_size, wave_record
-from cwsr.layout.stack import control_stack, describe_shape, group_entries, listed_waves
+from cwsr.layout.stack import control_stack, group_entries, listed_waves
+from cwsr.layout.text import describe_shape
 
 GPU_PAGE = 4096
 

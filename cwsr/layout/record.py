@@ -5,6 +5,7 @@ structs. Bytes without a meaning are fields too, so building what was parsed giv
 """
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from functools import cache
 
 from construct import Array, Bytes, Construct, Default, Int32ul, Sequence, Struct
@@ -45,6 +46,11 @@ def record_size(target: Target, shape: Shape, first_wave: bool = True) -> int:
 def hwreg_offsets(target: Target) -> dict[str, int]:
     """Where each slot is, in bytes from the start of the HWREG block."""
     return {name: span.start for name, span in spans(scalar_blocks(target).hwregs.subcon)}
+
+
+def dimensions(shape: Shape) -> dict[str, int]:
+    """All of a shape that a record depends on."""
+    return {name: amount for name, amount in asdict(shape).items() if name != "waves"}
 
 
 def spans(struct: Struct) -> Iterator[tuple[str, range]]:

@@ -11,16 +11,17 @@ from functools import cache
 from construct import Default, GreedyRange, If, Int32ul, Peek, Struct, Switch
 
 from cwsr.arch import Register, Shape, Target
+from cwsr.arch.queues import ENTRY_KIND_FIELDS
 from cwsr.arch.registers import parse_fields, register
 from cwsr.arch.shape import FIXED_SGPRS
 from cwsr.arch.target import DEBUGGER
 from cwsr.errors import CwsrError
+from cwsr.layout.text import describe_shape
 from cwsr.layout.words import RegisterValue, RegisterWord, Words
 
 PM4_WORDS = 2
 EVENT, STATE, WAVE = "event", "state", "wave"
-_KIND_FIELDS = "IS_EVENT:30 IS_STATE:31"
-_IS_EVENT, _IS_STATE = (field.mask for field in parse_fields("", _KIND_FIELDS))
+_IS_EVENT, _IS_STATE = (field.mask for field in parse_fields("", ENTRY_KIND_FIELDS))
 _VGPR_BLOCK, _SPLIT_BLOCK, _SHARED_BLOCK, _SGPR_BLOCK = 4, 8, 8, 16
 
 
@@ -38,7 +39,7 @@ def entry_formats(target: Target) -> dict[str, Register]:
         )
     specs = {STATE: target.queue.state_fields, WAVE: target.queue.wave_fields, EVENT: ""}
     return {
-        kind: register(f"RELAUNCH_{kind.upper()}", None, DEBUGGER, spec).changed(DEBUGGER, _KIND_FIELDS)
+        kind: register(f"RELAUNCH_{kind.upper()}", None, DEBUGGER, spec).changed(DEBUGGER, ENTRY_KIND_FIELDS)
         for kind, spec in specs.items()
     }
 
@@ -117,9 +118,3 @@ def listed_waves(target: Target, words: Iterable[int]) -> Iterator[tuple[Shape, 
             if shape is None:
                 raise CwsrError("the control stack lists a wave before any shape")
             yield shape, bool(RegisterValue(entry_formats(target)[WAVE], word).FIRST_WAVE)
-
-
-def describe_shape(shape: Shape) -> str:
-    amounts = {"VGPRs": shape.vgprs, "AGPRs": shape.agprs, "shared VGPRs": shape.shared_vgprs, "SGPRs": shape.sgprs}
-    amounts["bytes of LDS"] = shape.lds
-    return ", ".join([f"wave{shape.wave}", *(f"{amount} {unit}" for unit, amount in amounts.items() if amount)])
