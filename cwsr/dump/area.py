@@ -1,0 +1,165 @@
+"""Finds the records of a capture.
+
+The header says twice where the stack ends, and the stack says how much room the records take. So one damaged
+header field can be told from the others, and records can be counted from either end of a damaged stack.
+"""
+
+from functools import cache
+from itertools import accumulate
+
+from cwsr.arch import Shape, Target
+from cwsr.dump.model import Data, Dump, Form, Problem, Wave
+from cwsr.dump.scalars import ScalarReader
+from cwsr.dump.stack import MAX_STACK_BYTES, StackWalk
+from cwsr.errors import CwsrError
+from cwsr.layout.area import AREA_HEADER, HEADER_BYTES
+from cwsr.layout.record import spans
+from cwsr.layout.stack import entry_formats
+from cwsr.layout.words import WORD
+
+MAX_XCCS = 8
+_HEADER_FIELDS = dict(spans(AREA_HEADER))
+_POSITIONS = ("control_stack_offset", "control_stack_size", "wave_state_offset", "wave_state_size")
+
+
+def read_record(target: Target, data: Data, shape: Shape, offset: int | None = None) -> Dump:
+    """One record. Without an offset it should be the whole file."""
+    wave = Wave(Form.of(target, shape, first_wave=True), offset or 0)
+    dump = Dump(target, data, waves=[wave])
+    extra = len(data) - wave.offset - wave.form.size
+    if extra > 0 and offset is None:
+        dump.problems.append(Problem(wave.form.size, f"{extra} bytes follow the record; is the shape right?"))
+    _summarise(dump)
+    return dump
+
+
+def read_area(target: Target, data: Data, offset: int = 0, stack: range | None = None) -> Dump:
+    """The area at `offset`, and those of the other XCCs after it. `stack` overrides what the header says."""
+    entry_formats(target)
+    if offset + HEADER_BYTES > len(data):
+        raise CwsrError(f"the file has {len(data)} bytes, too few for a header of {HEADER_BYTES} at {offset:#x}")
+    dump = Dump(target, data)
+    for xcc, base in enumerate([offset] if stack is not None else _xcc_bases(data, offset)):
+        if base + HEADER_BYTES > len(data):
+            dump.problems.append(Problem(len(data), f"the file ends before the area of XCC {xcc}, at {base:#x}"))
+            continue
+        dump.headers[base] = _header(data, base)
+        found = _locate(dump, base) if stack is None else _given(dump, stack)
+        if found:
+            walk, top = found
+            dump.problems += walk.problems
+            _place(dump, walk, top, xcc)
+    _summarise(dump)
+    return dump
+
+
+def _header(data: Data, base: int) -> dict[str, int]:
+    parsed = AREA_HEADER.parse(data[base : base + HEADER_BYTES])
+    return {name: parsed[name] for name in _HEADER_FIELDS}
+
+
+def _xcc_bases(data: Data, first: int) -> list[int]:
+    """The areas are equally large, and libhsakmt points each header at the debugger's memory after the last."""
+    total = _header(data, first)["debug_offset"]
+
+    def witnesses(count: int) -> int:
+        starts = [start for start in range(0, total, total // count) if first + start + HEADER_BYTES <= len(data)]
+        return sum(_header(data, first + start)["debug_offset"] == total - start for start in starts)
+
+    counts = [count for count in range(1, MAX_XCCS + 1) if total % count == 0 and total // count >= HEADER_BYTES]
+    count = max(counts, key=witnesses, default=1)
+    return [first + xcc * total // count for xcc in range(count)]
+
+
+def _is_stack(span: range, base: int) -> bool:
+    is_aligned = (span.start - base) % WORD == (span.stop - base) % WORD == 0
+    return is_aligned and base + HEADER_BYTES <= span.start <= span.stop <= span.start + MAX_STACK_BYTES
+
+
+def _given(dump: Dump, stack: range) -> tuple[StackWalk, int]:
+    if not (
+        0 < stack.stop - stack.start <= MAX_STACK_BYTES and len(stack) % WORD == 0 and stack.stop <= len(dump.data)
+    ):
+        raise CwsrError(f"a control stack lies inside the file and has 1 to {MAX_STACK_BYTES // WORD} whole words")
+    walk = StackWalk(dump.target, dump.data, stack)
+    return walk, stack.stop + walk.record_bytes
+
+
+def _locate(dump: Dump, base: int) -> tuple[StackWalk, int] | None:
+    """The control stack, and where the records end."""
+    header = dump.headers[base]
+    stack_offset, stack_size, wave_offset, wave_size = (header[name] for name in _POSITIONS)
+    if not any(header[name] for name in _POSITIONS):
+        message = "the header's offsets are all 0; the driver writes them when a debugger suspends the queue"
+        dump.problems.append(Problem(base, message))
+        return None
+    start, top = base + stack_offset, base + wave_offset
+    stack_end, records_start = start + stack_size, top - wave_size
+    # For each field: what the other three say, and the value that it would then have.
+    readings = {
+        "wave_state_size": (range(start, stack_end), top, top - stack_end),
+        "wave_state_offset": (range(start, stack_end), stack_end + wave_size, stack_end + wave_size - base),
+        "control_stack_size": (range(start, records_start), top, records_start - start),
+        "control_stack_offset": (
+            range(records_start - stack_size, records_start),
+            top,
+            records_start - stack_size - base,
+        ),
+    }
+    usable = {name: reading for name, reading in readings.items() if _is_stack(reading[0], base)}
+    walk_of = cache(lambda span: StackWalk(dump.target, dump.data, span))
+    if usable and stack_end == records_start:
+        return walk_of(range(start, stack_end)), top
+    if fitting := [name for name, (span, end, _) in usable.items() if walk_of(span).record_bytes == end - span.stop]:
+        name = min(fitting, key=lambda name: len(walk_of(usable[name][0]).problems))
+        span, end, value = usable[name]
+        message = f"{name} is {header[name]:#x}, but the rest of the header and the control stack say {value:#x}"
+        dump.problems.append(Problem(base + _HEADER_FIELDS[name].start, message))
+        return walk_of(span), end
+    message = f"the header puts the control stack at {start:#x}-{stack_end:#x} and the records at {records_start:#x}"
+    if not usable:
+        limits = f"a stack follows the header, has whole words and at most {MAX_STACK_BYTES} bytes"
+        dump.problems.append(Problem(base, f"{message}; {limits}, so no wave can be found"))
+        return None
+    dump.problems.append(Problem(base, f"{message}; they should meet"))
+    span, end, _ = next(iter(usable.values()))
+    return walk_of(span), end
+
+
+def _place(dump: Dump, walk: StackWalk, top: int, xcc: int) -> None:
+    position = top
+    for number, wave in enumerate(walk.waves, len(dump.waves)):
+        position -= dump.target.queue.record_gap + wave.form.size
+        wave.number, wave.xcc, wave.offset = number, xcc, position
+    dump.waves += walk.waves
+    bottom = walk.span.stop
+    if bottom > len(dump.data):
+        dump.problems.append(Problem(len(dump.data), f"the file ends before the control stack does, at {bottom:#x}"))
+    elif shift := bottom - position:
+        message = f"the control stack lists {walk.record_bytes} bytes of records, but the header {top - bottom}"
+        if moved := _better_shifted(ScalarReader(dump.target, dump.data), walk.waves, shift):
+            message += f"; from wave {moved[0].number} on, records are counted from the low end"
+        for wave in moved:
+            wave.offset += shift
+        dump.problems.append(Problem(walk.span.start, message))
+
+
+def _better_shifted(reader: ScalarReader, waves: list[Wave], shift: int) -> list[Wave]:
+    """The waves after the damage: that tail of the list which gains most from the shift."""
+    gains = [reader.likeness(wave, shift) - reader.likeness(wave, 0) for wave in reversed(waves)]
+    totals = list(accumulate(gains, initial=0))
+    return waves[len(waves) - totals.index(max(totals)) :]
+
+
+def _summarise(dump: Dump) -> None:
+    reader, size = ScalarReader(dump.target, dump.data), len(dump.data)
+    dump.problems += filter(None, map(reader.summarise, dump.waves))
+    if cut := [wave for wave in dump.waves if wave.offset < 0 or wave.offset + wave.form.size > size]:
+        end = max(wave.offset + wave.form.size for wave in cut)
+        place = (
+            f"the file ends here, but the records go on to {end:#x}" if end > size else "records start before the file"
+        )
+        unread = sum(wave.pc is None for wave in cut)
+        message = f"{place}: {len(cut)} incomplete, from wave {cut[0].number} on, {unread} without registers"
+        dump.problems.append(Problem(size if end > size else 0, message))
+    dump.problems.sort()

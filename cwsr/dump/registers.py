@@ -1,0 +1,56 @@
+"""Everything scalar of one wave, parsed through the structs."""
+
+from typing import Any
+
+from cwsr.arch.shape import scalar_names
+from cwsr.dump.model import Dump, Wave
+from cwsr.dump.scalars import ScalarReader
+from cwsr.dump.summary import wave_line
+from cwsr.errors import CwsrError
+from cwsr.layout import hwreg_offsets, wave_record
+from cwsr.layout.record import dimensions, scalar_blocks
+from cwsr.layout.stack import WAVE, entry_formats
+from cwsr.layout.text import describe_shape
+from cwsr.layout.words import RegisterValue
+
+
+def find_wave(dump: Dump, number: int) -> Wave:
+    if number >= len(dump.waves):
+        choices = f"the waves are 0 to {len(dump.waves) - 1}" if dump.waves else "the dump has none"
+        raise CwsrError(f"there is no wave {number}; {choices}")
+    return dump.waves[number]
+
+
+def wave_registers(dump: Dump, wave: Wave) -> dict[str, Any]:
+    target, shape = dump.target, wave.form.shape
+    reader = ScalarReader(target, dump.data)
+    words = reader.words(wave)
+    if words is None:
+        place = wave.offset + wave.form.scalars
+        raise CwsrError(f"the registers of wave {wave.number}, at {place:#x}, are not in the file")
+    parts = wave.form.parts
+    start, stop = wave.offset + parts["sgprs"].start, wave.offset + parts["lds"].start
+    record = (wave_record(target, shape).sgprs + scalar_blocks(target)).parse(dump.data[start:stop])
+
+    registers = {slot: record.hwregs[slot] for slot in hwreg_offsets(target)}
+    registers |= {f"ttmp{number}": record.ttmps[number] for number in target.protocol.kept_ttmps}
+    registers |= {f"barrier{number}": word for number, word in enumerate(record.named_barriers, 1)}
+    if wave.entry is not None:
+        registers["stack entry"] = RegisterValue(entry_formats(target)[WAVE], wave.entry)
+    sgprs = dict(zip(scalar_names(target, shape.sgprs), record.sgprs, strict=False))
+    # The handlers that have these slots keep the mask there; the SGPRs of that name are stale.
+    sgprs = {name: word for name, word in sgprs.items() if name.upper() not in registers}
+    return {
+        **wave_line(wave),
+        "shape": dimensions(shape),
+        "text": describe_shape(shape),
+        "dispatch": reader.dispatch(words),
+        "registers": {name: _register(word) for name, word in registers.items()},
+        "sgprs": sgprs,
+    }
+
+
+def _register(word: int) -> dict[str, Any]:
+    if not isinstance(word, RegisterValue):
+        return {"value": word}
+    return {"value": int(word), "fields": word.fields(), "unnamed_bits": word.unnamed_bits}

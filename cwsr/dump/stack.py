@@ -1,0 +1,99 @@
+"""Walks a control stack and notes what cannot be right."""
+
+import struct
+from dataclasses import asdict, replace
+
+from cwsr.arch import Shape, Target
+from cwsr.arch.shape import MAX_WORK_ITEMS, make_shape
+from cwsr.dump.model import Data, Form, Problem, Wave
+from cwsr.errors import CwsrError
+from cwsr.layout.stack import PM4_WORDS, STATE, WAVE, entry_formats, entry_kind, shape_of
+from cwsr.layout.words import WORD
+
+MAX_STACK_BYTES = 1024 * 1024
+MAX_STACK_PROBLEMS = 500
+
+
+class StackWalk:
+    """The waves that a stack lists. Their records have no place yet."""
+
+    def __init__(self, target: Target, data: Data, span: range) -> None:
+        self.span = span
+        self.waves: list[Wave] = []
+        self.problems: list[Problem] = []
+        self._target = target
+        formats = entry_formats(target)
+        masks = {field.name: field.mask for field in formats[WAVE].fields}
+        self._first, self._last = masks["FIRST_WAVE"], masks["LAST_WAVE"]
+        self._shape_bits = sum(field.mask for field in formats[STATE].fields)
+        self._known: dict[int, tuple[Form, Form, str]] = {}
+        self._forms: tuple[Form, Form] | None = None
+        self._leader: Wave | None = None
+        self._members = 0
+        self._walk(data[span.start + WORD * PM4_WORDS : span.stop])
+        self.record_bytes = sum(wave.form.size + target.queue.record_gap for wave in self.waves)
+
+    def _walk(self, entries: bytes) -> None:
+        words = struct.unpack_from(f"<{len(entries) // WORD}I", entries)
+        start, index = self.span.start + WORD * PM4_WORDS, 0
+        while index < len(words):
+            word, offset = words[index], start + WORD * index
+            if len(self.problems) >= MAX_STACK_PROBLEMS:
+                self._note(offset, f"after {MAX_STACK_PROBLEMS} problems, the rest of the control stack is not read")
+                return
+            kind = entry_kind(word)
+            if kind == STATE:
+                self._state(offset, word)
+            elif kind == WAVE:
+                self._wave(offset, word)
+            index += self._target.queue.state_words if kind == STATE else 1
+        if index > len(words):
+            self._note(start + len(entries), "the control stack ends inside a state entry")
+        if self._leader:
+            self._note(start + len(entries), "the control stack ends before the last wave of a group")
+
+    def _state(self, offset: int, word: int) -> None:
+        key = word & self._shape_bits
+        if key not in self._known:
+            shape = shape_of(self._target, word)
+            usable = replace(shape, agprs=max(shape.agprs, 0))
+            other, first = (Form.of(self._target, usable, first_wave) for first_wave in (False, True))
+            self._known[key] = other, first, self._illegality(shape)
+        other, first, illegality = self._known[key]
+        self._forms = other, first
+        if illegality:
+            self._note(offset, f"state entry {word:#010x}: {illegality}")
+
+    def _illegality(self, shape: Shape) -> str:
+        # Two things take room in an area although no verified shape has them.
+        if shape.wave == 32:
+            shape = replace(shape, shared_vgprs=0)
+        if shape.lds == self._target.queue.takeover_lds:
+            shape = replace(shape, lds=0)
+        try:
+            make_shape(self._target, **asdict(shape))
+        except CwsrError as error:
+            return error.diagnostic.message
+        return ""
+
+    def _wave(self, offset: int, word: int) -> None:
+        if self._forms is None:
+            self._note(offset, f"wave entry {word:#010x} comes before any state entry, so its size is unknown")
+            return
+        is_first = bool(word & self._first)
+        wave = Wave(self._forms[is_first], entry=word, leader=None if is_first else self._leader)
+        self.waves.append(wave)
+        if is_first and self._leader:
+            self._note(offset, f"wave entry {word:#010x} starts a group, but the one before has no last wave")
+        elif not is_first and not self._leader:
+            self._note(offset, f"wave entry {word:#010x} is in a group that has no first wave")
+        if wave.leader is None:
+            self._leader, self._members = wave, 0
+        self._members += 1
+        if self._members > MAX_WORK_ITEMS // wave.form.shape.wave:
+            self._note(offset, f"wave entry {word:#010x} takes its group past {MAX_WORK_ITEMS} work-items")
+        if word & self._last:
+            self._leader = None
+
+    def _note(self, offset: int, message: str) -> None:
+        self.problems.append(Problem(offset, message))
