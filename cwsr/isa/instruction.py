@@ -43,7 +43,16 @@ class Instruction:
     fields; `offset` is sign-extended where the hardware does so."""
     text: str
     """The line that llvm-objdump prints, without its comment."""
+    exact: bool = True
+    """Whether LLVM assembles `text` to `words`. It does not where, say, an unused field is set."""
+    distance: int | None = None
+    """For a relative branch or call, the words from its end to its target."""
 
     @property
     def size(self) -> int:
         return 4 * len(self.words)
+
+    @property
+    def branch_target(self) -> int | None:
+        """The byte offset that a relative branch or call leads to."""
+        return None if self.distance is None else self.offset + self.size + 4 * self.distance

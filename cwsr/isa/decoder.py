@@ -1,0 +1,107 @@
+"""Turns words into instructions. What the tables do not describe to the last bit is `unknown`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cwsr.arch import Target
+from cwsr.arch.encodings import Encoding, Format, table_processor
+from cwsr.isa.constants import LITERAL
+from cwsr.isa.instruction import Instruction, Operand
+from cwsr.isa.modifiers import SOURCES, STRUCTURAL, modifier_texts, temporal_hint
+from cwsr.isa.operands import VECTOR_FILES, NotUnderstood, OperandReader
+from cwsr.isa.tables import Form, InstructionSet, instruction_set
+
+_LONGEST = 5
+
+
+def decode(target: Target, words: Sequence[int], byte_offset: int) -> Instruction:
+    """The instruction that starts at `byte_offset`, which must be that of one of the words."""
+    return _decode(instruction_set(table_processor(target)), words, byte_offset)
+
+
+def decode_all(target: Target, words: Sequence[int]) -> list[Instruction]:
+    """The instructions from the first word on, which together hold every word once."""
+    isa = instruction_set(table_processor(target))
+    instructions, offset = [], 0
+    while offset < 4 * len(words):
+        instructions.append(_decode(isa, words, offset))
+        offset += instructions[-1].size
+    return instructions
+
+
+def raw_text(words: Sequence[int]) -> str:
+    return ".long " + ", ".join(f"{word:#010x}" for word in words)
+
+
+def join_words(words: Sequence[int]) -> int:
+    return sum(word << 32 * place for place, word in enumerate(words))
+
+
+def _decode(isa: InstructionSet, code: Sequence[int], offset: int) -> Instruction:
+    if offset % 4 or not 0 <= offset < 4 * len(code):
+        raise IndexError(f"no word at byte offset {offset}")
+    words = tuple(code[offset // 4 : offset // 4 + _LONGEST])
+    length = 1
+    if format := isa.format_of(words[0]):
+        number = join_words(words[: format.words])
+        forms = isa.forms(format, words[0])
+        for form in forms:
+            if len(words) >= format.words and not (number ^ form.pattern) & form.fixed_bits:
+                with suppress(NotUnderstood):
+                    return decode_as(isa, form, words, offset)
+        length = format.words + _extra_words(isa.encoding, format, forms, number)
+    return Instruction(offset, words[:length], "unknown", "", (), {}, raw_text(words[:length]))
+
+
+def _extra_words(encoding: Encoding, format: Format, forms: list[Form], number: int) -> int:
+    """What follows the fixed part of an instruction that is not understood."""
+    fields = {name: bits.of(number) for name, bits in format.operands.items()}
+    used = {slot.field for slot in forms[0].slots} if forms else set(fields)
+    sources = {fields[name] for name in used & {*SOURCES, "ssrc0", "ssrc1"}}
+    if format.words > 1 and not encoding.vop3_literals:
+        return 0
+    if encoding.wide_literal in sources:
+        return 2
+    extended = LITERAL in sources or "literal" in used or fields.get("src0") in encoding.extensions
+    return fields.get("more_words", int(extended))
+
+
+def decode_as(isa: InstructionSet, form: Form, words: Sequence[int], offset: int = 0) -> Instruction:
+    """Reads words as an instance of one form, or raises NotUnderstood."""
+    fixed = form.format.words
+    reader = OperandReader(isa, form, join_words(words[:fixed]), words[fixed:])
+    read = [reader.read(slot) for slot in form.slots]
+    operands = tuple(operand for operand, _ in read)
+    values = reader.modifiers
+    parts = [form.name, ", ".join(text for _, text in read), *modifier_texts(form, values)]
+    exact = reader.exact and _fits_constant_bus(isa.encoding, form, operands)
+    if values.get("th"):
+        exact &= temporal_hint(form.name, values["th"], values["scope"])[1]
+    return Instruction(
+        offset=offset,
+        words=tuple(words[: fixed + reader.literal_words]),
+        format=form.format.name,
+        mnemonic=form.name.removesuffix("_e32").removesuffix("_e64"),
+        operands=operands,
+        modifiers={name: value for name, value in values.items() if value and name not in STRUCTURAL},
+        text=" ".join(filter(None, parts)),
+        exact=exact,
+        distance=operands[-1].value if form.slots and form.slots[-1].type == "branch" else None,
+    )
+
+
+def _fits_constant_bus(encoding: Encoding, form: Form, operands: Sequence[Operand]) -> bool:
+    """Errs towards no: LLVM refuses to assemble a vector instruction that reads too many scalars."""
+    if not form.format.name.startswith("vop"):
+        return True
+    last = len(operands) - 1
+    scalars = {
+        operand
+        for place, (slot, operand) in enumerate(zip(form.slots, operands, strict=True))
+        if (slot.field in (*SOURCES, "literal") or (slot.field == "vcc" and place == last))
+        and operand.kind not in VECTOR_FILES
+        and not (operand.kind == "const" and slot.field != "literal" and operand.value <= 64)
+    }
+    lane_select = "lane" in form.name and Operand("m0") in scalars
+    wide_shift = "rev_" in form.name and form.name.removesuffix("_e32").removesuffix("_e64").endswith("64")
+    return len(scalars) - lane_select <= (1 if wide_shift else encoding.constant_bus)

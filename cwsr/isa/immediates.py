@@ -1,0 +1,85 @@
+"""Prints the immediate of a scalar instruction, in each style that LLVM has."""
+
+from collections.abc import Callable, Mapping
+
+Names = Mapping[tuple[str, int], str]
+Printed = tuple[str, bool]
+"""The text, and whether it states every bit of the field."""
+
+
+def _counters(kind: str, names: Names) -> dict[str, int]:
+    """The mask of each counter in a wait's field. Tables give them in printing order, as `name mask`."""
+    rows = (names[kind, index].split() for index in range(16) if (kind, index) in names)
+    return {name: int(mask, 16) for name, mask in rows}
+
+
+def _gather(value: int, mask: int) -> int:
+    bits = [value >> bit & 1 for bit in range(16) if mask >> bit & 1]
+    return sum(bit << place for place, bit in enumerate(bits))
+
+
+def _waits(counters: Mapping[str, int], value: int) -> str:
+    waiting = {name: mask for name, mask in counters.items() if value & mask != mask} or counters
+    return " ".join(f"{name}({_gather(value, mask)})" for name, mask in waiting.items())
+
+
+def _waitcnt(value: int, names: Names) -> Printed:
+    counters = _counters("waitcnt", names)
+    return _waits(counters, value), not value & ~sum(counters.values())
+
+
+def _depctr(value: int, names: Names) -> Printed:
+    counters = _counters("depctr", names)
+    return hex(value) if value & ~sum(counters.values()) else _waits(counters, value), True
+
+
+def _hwreg(value: int, names: Names) -> Printed:
+    number, shift, width = value & 63, value >> 6 & 31, (value >> 11) + 1
+    part = "" if (shift, width) == (0, 32) else f", {shift}, {width}"
+    return f"hwreg({names.get(('hwreg', number), number)}{part})", True
+
+
+def _sendmsg(value: int, names: Names) -> Printed:
+    """A name can stand for several values, since LLVM ignores the bits that no message has."""
+    known = int(names["sendmsg_bits", 0], 16)
+    text = names.get(("sendmsg", value & known), "")
+    if "MSG" in text:
+        return text, value <= known
+    return text if text and value <= known else str(value), True
+
+
+def _delay(value: int, names: Names) -> Printed:
+    parts = (("instid0", "instid", value & 15), ("instskip", "instskip", value >> 4 & 7))
+    shown = [part for part in (*parts, ("instid1", "instid", value >> 7 & 15)) if part[2]]
+    texts = [f"{name}({names.get((kind, number), f'/* invalid {kind} value */')})" for name, kind, number in shown]
+    return " | ".join(texts) or "0", value < 1 << 11 and all((kind, number) in names for _, kind, number in shown)
+
+
+def _version(value: int, names: Names) -> Printed:
+    if value & 0x1F00:
+        return hex(value), True
+    flags = [names["version", 1 << bit] for bit in (13, 14, 15) if value >> bit & 1]
+    return "|".join([names.get(("version", value & 255), str(value & 255)), *flags]), True
+
+
+def _gpr_idx(value: int, _names: Names) -> Printed:
+    if value > 15:
+        return hex(value), False
+    operands = [name for bit, name in enumerate(("SRC0", "SRC1", "SRC2", "DST")) if value >> bit & 1]
+    return f"gpr_idx({','.join(operands)})", True
+
+
+STYLES: dict[str, Callable[[int, Names], Printed]] = {
+    "hex": lambda value, _: (hex(value), True),
+    "small": lambda value, _: (str(value) if value <= 64 else hex(value), True),
+    "branch": lambda value, _: (str(value), True),
+    "decimal": lambda value, _: (str(value), True),
+    "optional": lambda value, _: (str(value or ""), True),
+    "waitcnt": _waitcnt,
+    "depctr": _depctr,
+    "hwreg": _hwreg,
+    "sendmsg": _sendmsg,
+    "delay": _delay,
+    "version": _version,
+    "gpr_idx": _gpr_idx,
+}

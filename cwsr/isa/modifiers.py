@@ -1,0 +1,52 @@
+"""Prints an instruction's modifiers."""
+
+from collections.abc import Iterator, Mapping
+
+from cwsr.isa.tables import Form
+
+STRUCTURAL = ("imm", "soe", "sve", "acc")
+"""Bits that only choose among operands, and so are no modifiers of the decoded instruction."""
+SOURCES = ("src0", "src1", "src2")
+_PER_SOURCE = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
+_OUTPUT_SCALES = ("", "mul:2", "mul:4", "div:2")
+_SCOPES = ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
+_LOAD_HINTS = ("RT", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", "")
+_STORE_HINTS = ("RT", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB")
+_ATOMIC_HINTS = ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RT", "CASCADE_NT", "CASCADE_NT")
+
+
+def temporal_hint(mnemonic: str, hint: int, scope: int) -> tuple[str, bool]:
+    """The value of `th:`, and whether it names these bits alone."""
+    if "atomic" in mnemonic:
+        if hint >= 4 and scope < _SCOPES.index("SCOPE_DEV"):
+            return hex(hint), False
+        return f"TH_ATOMIC_{_ATOMIC_HINTS[hint]}", _ATOMIC_HINTS.index(_ATOMIC_HINTS[hint]) == hint
+    access, hints = ("STORE", _STORE_HINTS) if "store" in mnemonic else ("LOAD", _LOAD_HINTS)
+    name = "BYPASS" if (hint, _SCOPES[scope]) == (3, "SCOPE_SYS") else hints[hint]
+    return (f"TH_{access}_{name}", True) if name else (hex(hint), False)
+
+
+def _per_source(form: Form, name: str, value: int) -> Iterator[str]:
+    places = [SOURCES.index(slot.field) for slot in form.slots if slot.field in SOURCES]
+    if form.format.name == "vop3":
+        places.append(len(SOURCES))
+    default = form.format.modifiers[name].of(form.pattern)
+    if any((value ^ default) >> place & 1 for place in places):
+        yield f"{name}:[{','.join(str(value >> place & 1) for place in places)}]"
+
+
+def modifier_texts(form: Form, values: Mapping[str, int]) -> Iterator[str]:
+    """All but those that show in an operand: `neg`, `abs` and a scalar access's `offset`."""
+    for name, value in values.items():
+        if name in _PER_SOURCE:
+            yield from _per_source(form, name, value)
+        elif not value or name in (*STRUCTURAL, "neg", "abs") or (name, form.format.name) == ("offset", "smem"):
+            continue
+        elif name == "omod":
+            yield _OUTPUT_SCALES[value]
+        elif name == "scope":
+            yield f"scope:{_SCOPES[value]}"
+        elif name == "th":
+            yield f"th:{temporal_hint(form.name, value, values['scope'])[0]}"
+        else:
+            yield name if form.format.modifiers[name].width == 1 else f"{name}:{value}"
