@@ -18,6 +18,8 @@ from cwsr.layout.words import WORD
 
 ABSENT = -1
 _PARKED_RUNS = 3
+_NO_ID = 63
+"""For a word that is no hardware register, so that none of its fields packs to 0."""
 
 
 def handler_symbols(target: Target) -> dict[str, int]:
@@ -26,7 +28,7 @@ def handler_symbols(target: Target) -> dict[str, int]:
 
 
 def _hwreg(target: Target, field: Field) -> int:
-    return (target.register[field.register].id or 0) | field.shift << 6 | field.width - 1 << 11
+    return (target.register[field.register].id or _NO_ID) | field.shift << 6 | field.width - 1 << 11
 
 
 def _whole(target: Target, register: str) -> int:
@@ -84,7 +86,7 @@ def _parking(target: Target) -> dict[str, int]:
     if len(runs) > _PARKED_RUNS:
         raise CwsrError(f"{target.name} parks {len(runs)} separate runs of bits; our handlers move {_PARKED_RUNS}")
     word = target.protocol.parking
-    symbols = {f"PARKED_{number}": 0 for number in range(_PARKED_RUNS)} | {"PARKS_STATE": bool(runs)}
+    symbols = {f"PARKED_{number}": 0 for number in range(_PARKED_RUNS)}
     for number, (state, place) in enumerate(runs):
         symbols |= {f"PARKED_{number}": _hwreg(target, state), f"PARKING_{number}": _hwreg(target, place)}
     if target.has(f"{word}.DEBUGGER"):

@@ -13,8 +13,10 @@ def source_of(target: Target) -> Path:
         generation = "gfx9"
     elif not target.has("W13"):
         generation = "gfx10_1"
-    elif not target.execution.split_barriers:
+    elif target.protocol.handshake == "wait":
         generation = "gfx10_3"
+    elif not target.execution.split_barriers:
+        generation = "gfx11"
     elif not target.geometry.clusters:
         generation = "gfx12"
     else:
