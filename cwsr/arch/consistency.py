@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from itertools import pairwise
 
 from cwsr.arch.catalog import TARGETS
+from cwsr.arch.conventions import VGPR_UNIT
 from cwsr.arch.facts import Fact, facts_of
 from cwsr.arch.queues import ENTRY_KIND_FIELDS, KIB
 from cwsr.arch.registers import Register
@@ -172,7 +173,7 @@ def _check_geometry(target: Target) -> None:
     _require(whole_granules, "geometry.max_vgprs", "must be a multiple of wave32_vgpr_granule")
     amounts = {
         "max_lds": (geometry.max_lds // geometry.lds_unit, "LDS_ALLOC.LDS_SIZE"),
-        "max_vgprs": (geometry.max_vgprs // 4 - 1, "GPR_ALLOC.VGPR_SIZE"),
+        "max_vgprs": (geometry.max_vgprs // VGPR_UNIT - 1, "GPR_ALLOC.VGPR_SIZE"),
     }
     for fact, (amount, field) in amounts.items():
         _require(not amount >> target.field(field).width, f"geometry.{fact}", f"does not fit {field}; widen that field")

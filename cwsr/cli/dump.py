@@ -12,7 +12,7 @@ from cwsr.arch import Target
 from cwsr.arch.shape import make_shape
 from cwsr.cli.common import CLEAN, FINDINGS, echo_json, json_option, target_option
 from cwsr.cli.shape_options import BYTES, shape_options
-from cwsr.dump import Dump, read_area, read_record, text
+from cwsr.dump import Dump, read_area, read_record, read_stack, text
 from cwsr.dump.registers import find_wave, wave_registers
 from cwsr.dump.summary import summary, wave_line
 from cwsr.dump.values import FORMATS, select_values
@@ -61,8 +61,8 @@ def command(
     is_record = any(amount is not None for amount in dimensions.values())
     if dimensions["wave"] not in (None, 32, 64):
         ctx.fail(f"--wave counts lanes; to see wave number {dimensions['wave']}, use --show")
-    if is_record and stack:
-        ctx.fail("--stack is for a queue area and does not go with a shape")
+    if stack and (is_record or offset is not None):
+        ctx.fail("--stack counts from the start of the file and does not go with --offset or a shape")
     if style and values is None:
         ctx.fail("--as needs --values")
     if values is not None and show is None and not is_record:
@@ -73,8 +73,10 @@ def command(
     with _mapped(file) as data:
         if is_record:
             dump = read_record(target, data, make_shape(target, **dimensions), offset)
+        elif stack:
+            dump = read_stack(target, data, *stack)
         else:
-            dump = read_area(target, data, offset or 0, range(*stack) if stack else None)
+            dump = read_area(target, data, offset or 0)
         if values is not None:
             report, lines = _values(dump, show or 0, values, style or "words")
         elif show is not None:

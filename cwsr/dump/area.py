@@ -1,14 +1,14 @@
 """Finds the records of a capture.
 
 The header says twice where the stack ends, and the stack says how much room the records take. So one damaged
-header field can be told from the others, and records can be counted from either end of a damaged stack.
+header field can be told from the others.
 """
 
 from functools import cache
-from itertools import accumulate
 
 from cwsr.arch import Shape, Target
 from cwsr.dump.model import Data, Dump, Form, Problem, Wave
+from cwsr.dump.placement import add_waves
 from cwsr.dump.scalars import ScalarReader
 from cwsr.dump.stack import MAX_STACK_BYTES, StackWalk
 from cwsr.errors import CwsrError
@@ -25,7 +25,7 @@ _POSITIONS = ("control_stack_offset", "control_stack_size", "wave_state_offset",
 def read_record(target: Target, data: Data, shape: Shape, offset: int | None = None) -> Dump:
     """One record. Without an offset it should be the whole file."""
     wave = Wave(Form.of(target, shape, first_wave=True), offset or 0)
-    dump = Dump(target, data, waves=[wave])
+    dump = Dump(target, data, "wave record", waves=[wave])
     extra = len(data) - wave.offset - wave.form.size
     if extra > 0 and offset is None:
         dump.problems.append(Problem(wave.form.size, f"{extra} bytes follow the record; is the shape right?"))
@@ -33,22 +33,30 @@ def read_record(target: Target, data: Data, shape: Shape, offset: int | None = N
     return dump
 
 
-def read_area(target: Target, data: Data, offset: int = 0, stack: range | None = None) -> Dump:
-    """The area at `offset`, and those of the other XCCs after it. `stack` overrides what the header says."""
-    entry_formats(target)
+def read_area(target: Target, data: Data, offset: int = 0) -> Dump:
+    """The area at `offset`, and those of the other XCCs after it."""
+    entry_formats(target)  # Refuses a target whose control stack is not public.
     if offset + HEADER_BYTES > len(data):
         raise CwsrError(f"the file has {len(data)} bytes, too few for a header of {HEADER_BYTES} at {offset:#x}")
-    dump = Dump(target, data)
-    for xcc, base in enumerate([offset] if stack is not None else _xcc_bases(data, offset)):
+    dump = Dump(target, data, "queue area")
+    for xcc, base in enumerate(_xcc_bases(data, offset)):
         if base + HEADER_BYTES > len(data):
             dump.problems.append(Problem(len(data), f"the file ends before the area of XCC {xcc}, at {base:#x}"))
             continue
         dump.headers[base] = _header(data, base)
-        found = _locate(dump, base) if stack is None else _given(dump, stack)
-        if found:
-            walk, top = found
-            dump.problems += walk.problems
-            _place(dump, walk, top, xcc)
+        if found := _locate(dump, base):
+            add_waves(dump, *found, xcc)
+    _summarise(dump)
+    return dump
+
+
+def read_stack(target: Target, data: Data, start: int, stop: int) -> Dump:
+    """An area without its header: a control stack, and the records that follow it."""
+    if not (0 < stop - start <= MAX_STACK_BYTES and (stop - start) % WORD == 0 and stop <= len(data)):
+        raise CwsrError(f"a control stack lies inside the file and has 1 to {MAX_STACK_BYTES // WORD} whole words")
+    dump = Dump(target, data, "queue area")
+    walk = StackWalk(target, data, range(start, stop))
+    add_waves(dump, walk, stop + walk.record_bytes, xcc=0)
     _summarise(dump)
     return dump
 
@@ -74,15 +82,6 @@ def _xcc_bases(data: Data, first: int) -> list[int]:
 def _is_stack(span: range, base: int) -> bool:
     is_aligned = (span.start - base) % WORD == (span.stop - base) % WORD == 0
     return is_aligned and base + HEADER_BYTES <= span.start <= span.stop <= span.start + MAX_STACK_BYTES
-
-
-def _given(dump: Dump, stack: range) -> tuple[StackWalk, int]:
-    if not (
-        0 < stack.stop - stack.start <= MAX_STACK_BYTES and len(stack) % WORD == 0 and stack.stop <= len(dump.data)
-    ):
-        raise CwsrError(f"a control stack lies inside the file and has 1 to {MAX_STACK_BYTES // WORD} whole words")
-    walk = StackWalk(dump.target, dump.data, stack)
-    return walk, stack.stop + walk.record_bytes
 
 
 def _locate(dump: Dump, base: int) -> tuple[StackWalk, int] | None:
@@ -124,31 +123,6 @@ def _locate(dump: Dump, base: int) -> tuple[StackWalk, int] | None:
     dump.problems.append(Problem(base, f"{message}; they should meet"))
     span, end, _ = next(iter(usable.values()))
     return walk_of(span), end
-
-
-def _place(dump: Dump, walk: StackWalk, top: int, xcc: int) -> None:
-    position = top
-    for number, wave in enumerate(walk.waves, len(dump.waves)):
-        position -= dump.target.queue.record_gap + wave.form.size
-        wave.number, wave.xcc, wave.offset = number, xcc, position
-    dump.waves += walk.waves
-    bottom = walk.span.stop
-    if bottom > len(dump.data):
-        dump.problems.append(Problem(len(dump.data), f"the file ends before the control stack does, at {bottom:#x}"))
-    elif shift := bottom - position:
-        message = f"the control stack lists {walk.record_bytes} bytes of records, but the header {top - bottom}"
-        if moved := _better_shifted(ScalarReader(dump.target, dump.data), walk.waves, shift):
-            message += f"; from wave {moved[0].number} on, records are counted from the low end"
-        for wave in moved:
-            wave.offset += shift
-        dump.problems.append(Problem(walk.span.start, message))
-
-
-def _better_shifted(reader: ScalarReader, waves: list[Wave], shift: int) -> list[Wave]:
-    """The waves after the damage: that tail of the list which gains most from the shift."""
-    gains = [reader.likeness(wave, shift) - reader.likeness(wave, 0) for wave in reversed(waves)]
-    totals = list(accumulate(gains, initial=0))
-    return waves[len(waves) - totals.index(max(totals)) :]
 
 
 def _summarise(dump: Dump) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from mmap import mmap
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from cwsr.arch import Shape, Target
 from cwsr.layout import record_parts
@@ -57,7 +57,8 @@ class Wave:
 class Dump:
     target: Target
     data: Data
+    kind: Literal["queue area", "wave record"]
     headers: dict[int, dict[str, int]] = field(default_factory=dict)
-    """The header of each XCC's area, by its offset. A single record has none."""
+    """The header of each XCC's area, by its offset."""
     waves: list[Wave] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

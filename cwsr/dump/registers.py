@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cwsr.arch.conventions import FIRST_NAMED_BARRIER
 from cwsr.arch.shape import scalar_names
 from cwsr.dump.model import Dump, Wave
 from cwsr.dump.scalars import ScalarReader
@@ -34,7 +35,7 @@ def wave_registers(dump: Dump, wave: Wave) -> dict[str, Any]:
 
     registers = {slot: record.hwregs[slot] for slot in hwreg_offsets(target)}
     registers |= {f"ttmp{number}": record.ttmps[number] for number in target.protocol.kept_ttmps}
-    registers |= {f"barrier{number}": word for number, word in enumerate(record.named_barriers, 1)}
+    registers |= {f"barrier{number}": word for number, word in enumerate(record.named_barriers, FIRST_NAMED_BARRIER)}
     if wave.entry is not None:
         registers["stack entry"] = RegisterValue(entry_formats(target)[WAVE], wave.entry)
     sgprs = dict(zip(scalar_names(target, shape.sgprs), record.sgprs, strict=False))

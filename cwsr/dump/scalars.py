@@ -48,7 +48,7 @@ class ScalarReader:
             return None
         return self._block.unpack_from(self._data, start)
 
-    def likeness(self, wave: Wave, shift: int) -> int:
+    def likeness(self, wave: Wave, shift: int = 0) -> int:
         """How much the bytes at this distance from the wave's place look like its record."""
         words = self.words(wave, shift)
         if words is None:

@@ -1,24 +1,34 @@
 """Walks a control stack and notes what cannot be right."""
 
 import struct
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from cwsr.arch import Shape, Target
 from cwsr.arch.shape import MAX_WORK_ITEMS, make_shape
 from cwsr.dump.model import Data, Form, Problem, Wave
 from cwsr.errors import CwsrError
 from cwsr.layout.stack import PM4_WORDS, STATE, WAVE, entry_formats, entry_kind, shape_of
+from cwsr.layout.text import describe_shape
 from cwsr.layout.words import WORD
 
 MAX_STACK_BYTES = 1024 * 1024
 MAX_STACK_PROBLEMS = 500
 
 
+class StateEntry(NamedTuple):
+    offset: int
+    word: int
+    waves_before: int
+
+
 class StackWalk:
     """The waves that a stack lists. Their records have no place yet."""
 
-    def __init__(self, target: Target, data: Data, span: range) -> None:
-        self.span = span
+    def __init__(self, target: Target, data: Data, span: range, repair: StateEntry | None = None) -> None:
+        self.span, self.repair = span, repair
         self.waves: list[Wave] = []
         self.problems: list[Problem] = []
         self._target = target
@@ -27,11 +37,31 @@ class StackWalk:
         self._first, self._last = masks["FIRST_WAVE"], masks["LAST_WAVE"]
         self._shape_bits = sum(field.mask for field in formats[STATE].fields)
         self._known: dict[int, tuple[Form, Form, str]] = {}
+        self._states: list[StateEntry] = []
         self._forms: tuple[Form, Form] | None = None
         self._leader: Wave | None = None
         self._members = 0
         self._walk(data[span.start + WORD * PM4_WORDS : span.stop])
         self.record_bytes = sum(wave.form.size + target.queue.record_gap for wave in self.waves)
+
+    def repairs(self, near_wave: int, record_bytes: int) -> Iterator[StateEntry]:
+        """State entries with which the records would take `record_bytes`, in place of those around that wave.
+
+        A replacement has a legal shape, and is either in use elsewhere in the stack or one bit away.
+        """
+        in_use = list(self._known)
+        starts = [state.waves_before for state in self._states] + [len(self.waves)]
+        for index in {bisect_right(starts, wave) - 1 for wave in (near_wave - 1, near_wave)}:
+            if index not in range(len(self._states)):
+                continue
+            state, waves = self._states[index], self.waves[starts[index] : starts[index + 1]]
+            firsts = sum(wave.form.first_wave for wave in waves)
+            room = record_bytes - self.record_bytes + sum(wave.form.size for wave in waves)
+            bits = state.word & self._shape_bits
+            for candidate in dict.fromkeys([*in_use, *((bits ^ 1 << bit) & self._shape_bits for bit in range(30))]):
+                other, first, illegality = self._decode(candidate)
+                if not illegality and firsts * first.size + (len(waves) - firsts) * other.size == room:
+                    yield state._replace(word=state.word ^ bits | candidate)
 
     def _walk(self, entries: bytes) -> None:
         words = struct.unpack_from(f"<{len(entries) // WORD}I", entries)
@@ -53,16 +83,23 @@ class StackWalk:
             self._note(start + len(entries), "the control stack ends before the last wave of a group")
 
     def _state(self, offset: int, word: int) -> None:
-        key = word & self._shape_bits
-        if key not in self._known:
-            shape = shape_of(self._target, word)
-            usable = replace(shape, agprs=max(shape.agprs, 0))
-            other, first = (Form.of(self._target, usable, first_wave) for first_wave in (False, True))
-            self._known[key] = other, first, self._illegality(shape)
-        other, first, illegality = self._known[key]
+        if self.repair and self.repair.offset == offset:
+            fix = f"{self.repair.word:#010x} ({describe_shape(shape_of(self._target, self.repair.word))})"
+            self._note(offset, f"state entry {word:#010x} does not fit the records; they are read as if it were {fix}")
+            word = self.repair.word
+        self._states.append(StateEntry(offset, word, len(self.waves)))
+        other, first, illegality = self._decode(word & self._shape_bits)
         self._forms = other, first
         if illegality:
             self._note(offset, f"state entry {word:#010x}: {illegality}")
+
+    def _decode(self, key: int) -> tuple[Form, Form, str]:
+        if key not in self._known:
+            shape = shape_of(self._target, key)
+            usable = replace(shape, agprs=max(shape.agprs, 0))
+            other, first = (Form.of(self._target, usable, first_wave) for first_wave in (False, True))
+            self._known[key] = other, first, self._illegality(shape)
+        return self._known[key]
 
     def _illegality(self, shape: Shape) -> str:
         # Two things take room in an area although no verified shape has them.

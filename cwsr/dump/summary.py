@@ -19,6 +19,7 @@ def summary(dump: Dump) -> dict[str, Any]:
     shapes = Counter(wave.form.shape for wave in dump.waves)
     return {
         "target": dump.target.name,
+        "kind": dump.kind,
         "status": "damaged" if dump.problems else "consistent",
         "headers": [{"offset": offset, **header} for offset, header in dump.headers.items()],
         "wave_count": len(dump.waves),

@@ -16,9 +16,8 @@ _ROW_WORDS = 8
 def summary_lines(report: dict[str, Any], everything: bool) -> Iterator[str]:
     counts = f"{counted(report['wave_count'], 'wave')} in {counted(report['group_count'], 'workgroup')}"
     xccs = f" on {len(report['headers'])} XCCs" if len(report["headers"]) > 1 else ""
-    content = f"queue area: {counts}{xccs}" if report["headers"] else "wave record"
     verdict = counted(len(report["problems"]), "problem") if report["problems"] else "consistent"
-    yield f"{report['target']} {content}; {verdict}"
+    yield f"{report['target']} {report['kind']}: {counts}{xccs}; {verdict}"
     limit = None if everything else _SHOWN_ROWS
 
     def table(align: str, heading: Sequence[str], items: list[Any], row: Any) -> Iterator[str]:
@@ -116,5 +115,5 @@ def _address(pc: int | None) -> str:
 
 
 def _flags(item: dict[str, Any]) -> str:
-    origin = [] if item["stopped_at"] is None else [f"(stopped at {_address(item['stopped_at'])})"]
+    origin = [] if item["stopped_at"] is None else [f"(parked from {_address(item['stopped_at'])})"]
     return " ".join([*item["flags"], *origin])

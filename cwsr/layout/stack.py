@@ -11,6 +11,7 @@ from functools import cache
 from construct import Default, GreedyRange, If, Int32ul, Peek, Struct, Switch
 
 from cwsr.arch import Register, Shape, Target
+from cwsr.arch.conventions import SGPR_UNIT, SHARED_VGPR_UNIT, SPLIT_FILE_UNIT, VGPR_UNIT
 from cwsr.arch.queues import ENTRY_KIND_FIELDS
 from cwsr.arch.registers import parse_fields, register
 from cwsr.arch.shape import FIXED_SGPRS
@@ -22,7 +23,6 @@ from cwsr.layout.words import RegisterValue, RegisterWord, Words
 PM4_WORDS = 2
 EVENT, STATE, WAVE = "event", "state", "wave"
 _IS_EVENT, _IS_STATE = (field.mask for field in parse_fields("", ENTRY_KIND_FIELDS))
-_VGPR_BLOCK, _SPLIT_BLOCK, _SHARED_BLOCK, _SGPR_BLOCK = 4, 8, 8, 16
 
 
 def entry_kind(word: int) -> str:
@@ -62,18 +62,18 @@ def shape_of(target: Target, state: int) -> Shape:
     fields = RegisterValue(entry_formats(target)[STATE], state).fields()
     wave = 32 if fields.get("WAVE32") else 64
     blocks = fields["VGPRS"] + 1
-    vgprs = blocks * (geometry.wave32_vgpr_granule if wave == 32 else _VGPR_BLOCK)
+    vgprs = blocks * (geometry.wave32_vgpr_granule if wave == 32 else VGPR_UNIT)
     agprs = vgprs if geometry.agprs == "twin" else 0
     if geometry.agprs == "split":
-        vgprs = (fields["ACCUM_OFFSET"] + 1) * _VGPR_BLOCK
-        agprs = blocks * _SPLIT_BLOCK - vgprs
+        vgprs = (fields["ACCUM_OFFSET"] + 1) * VGPR_UNIT
+        agprs = blocks * SPLIT_FILE_UNIT - vgprs
     return Shape(
         wave=wave,
         vgprs=vgprs,
         agprs=agprs,
-        shared_vgprs=fields.get("SHARED_VGPRS", 0) * _SHARED_BLOCK,
+        shared_vgprs=fields.get("SHARED_VGPRS", 0) * SHARED_VGPR_UNIT,
         # The field is one block short, as the others are, but it also counts the block of ttmps.
-        sgprs=fields["SGPRS"] * _SGPR_BLOCK if geometry.allocates_sgprs else FIXED_SGPRS,
+        sgprs=fields["SGPRS"] * SGPR_UNIT if geometry.allocates_sgprs else FIXED_SGPRS,
         lds=target.queue.takeover_lds if fields.get("WGP_TAKEOVER") else fields["LDS"] * geometry.lds_granule,
     )
 
@@ -81,16 +81,16 @@ def shape_of(target: Target, state: int) -> Shape:
 def state_word(target: Target, shape: Shape) -> int:
     geometry = target.geometry
     if geometry.agprs == "split":
-        blocks = (shape.vgprs + shape.agprs) // _SPLIT_BLOCK
+        blocks = (shape.vgprs + shape.agprs) // SPLIT_FILE_UNIT
     else:
-        blocks = shape.vgprs // (geometry.wave32_vgpr_granule if shape.wave == 32 else _VGPR_BLOCK)
+        blocks = shape.vgprs // (geometry.wave32_vgpr_granule if shape.wave == 32 else VGPR_UNIT)
     takes_over = 0 < shape.lds == target.queue.takeover_lds
     values = {
         "IS_STATE": 1,
         "VGPRS": blocks - 1,
-        "ACCUM_OFFSET": shape.vgprs // _VGPR_BLOCK - 1,
-        "SHARED_VGPRS": shape.shared_vgprs // _SHARED_BLOCK,
-        "SGPRS": shape.sgprs // _SGPR_BLOCK,
+        "ACCUM_OFFSET": shape.vgprs // VGPR_UNIT - 1,
+        "SHARED_VGPRS": shape.shared_vgprs // SHARED_VGPR_UNIT,
+        "SGPRS": shape.sgprs // SGPR_UNIT,
         "LDS": 0 if takes_over else shape.lds // geometry.lds_granule,
         "WGP_TAKEOVER": takes_over,
         "WAVE32": shape.wave == 32,

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cwsr.arch import TARGETS
-from cwsr.dump import read_area
+from cwsr.dump import read_area, read_stack
 from cwsr.layout import build_area, hwreg_offsets
 from tests.dump.areas import PC, flip, make_area, word_at
 from tests.layout.shapes import WITH_STACK, name_of
@@ -56,19 +56,38 @@ def test_two_damaged_fields_lose_no_wave_while_the_stack_can_be_found():
 
 def test_a_lost_header_can_be_given():
     area = make_area(GFX12)
-    stack = range(word_at(area, 0), 4096)
+    start = word_at(area, 0)
     area[:16] = bytes(16)
     assert "suspends the queue" in read_area(GFX12, area).problems[0].message
-    assert sound_pcs(read_area(GFX12, area, stack=stack)) == PCS
+    assert sound_pcs(read_stack(GFX12, area, start, 4096)) == PCS
+    assert sound_pcs(read_stack(GFX12, area[start:], 0, 4096 - start)) == PCS
 
 
 @pytest.mark.parametrize("group", range(4))
-def test_a_wrong_shape_loses_only_its_own_group(group):
+@pytest.mark.parametrize("bits", [1, 32, 1 << 6, 1 << 10, 1 << 27, 2 | 4 << 10])
+def test_a_wrong_shape_is_named_and_loses_no_wave(group, bits):
     area = make_area(GFX12)
-    flip(area, entry(area, group, 0), 2 | 4 << 10)
+    offsets = [wave.offset for wave in read_area(GFX12, area).waves]
+    flip(area, entry(area, group, 0), bits)
     dump = read_area(GFX12, area)
-    assert set(sound_pcs(dump)) >= {*PCS[: 2 * group], *PCS[2 * group + 2 :]}
-    assert any("bytes of records" in problem.message for problem in dump.problems)
+    assert ([wave.offset for wave in dump.waves], sound_pcs(dump)) == (offsets, PCS)
+    assert [problem.offset for problem in dump.problems] == [entry(area, group, 0)]
+
+
+def test_a_flipped_bit_in_the_only_state_entry_is_found():
+    area = make_area(GFX12, groups=1, vgprs=96)
+    flip(area, entry(area, 0, 0), 4)
+    dump = read_area(GFX12, area)
+    assert (sound_pcs(dump), "96 VGPRs" in dump.problems[0].message) == (PCS[:2], True)
+
+
+def test_two_wrong_shapes_lose_only_the_groups_from_one_to_the_other():
+    area = make_area(GFX12)
+    for group in (1, 2):
+        flip(area, entry(area, group, 0), 2 | 4 << 10)
+    dump = read_area(GFX12, area)
+    assert set(sound_pcs(dump)) >= {*PCS[:2], *PCS[6:]}
+    assert "bytes of records" in dump.problems[0].message
 
 
 def test_a_lost_entry_loses_only_its_wave():
@@ -91,6 +110,7 @@ def test_a_lost_entry_loses_only_its_wave():
 def test_a_bad_entry_is_reported_at_its_offset(group, word, bits, message):
     area = make_area(GFX12)
     flip(area, entry(area, group, word), bits)
+    flip(area, entry(area, 3, 0), 1)  # With a second fault, no repair fits.
     assert any(at == entry(area, group, word) and message in text for at, text in read_area(GFX12, area).problems)
 
 
