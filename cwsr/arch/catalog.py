@@ -81,6 +81,7 @@ GFX8 = Target(
         replay=_GCN_REPLAY,
         stores_fail="",
         stores_recover="",
+        unlikely=("TTMP1.PC_REWIND",),
     ),
     protocol=Protocol(
         handshake="poll",
@@ -113,6 +114,7 @@ GFX9 = _derive(
         "watch": ("TRAPSTS.EXCP[7]", "TRAPSTS.EXCP_HI"),
         "stores_fail": "TRAPSTS.XNACK_ERROR",
         "stores_recover": "STATUS.ALLOW_REPLAY",
+        "unlikely": ("MODE.POPS_PACKER0", "MODE.POPS_PACKER1", "MODE.DISABLE_PERF"),
     },
     protocol={
         "chaining": "routed",
@@ -183,7 +185,7 @@ NV1X = _derive(
     queue=queues.GFX10_1,
     geometry={"wave_sizes": (32, 64), "max_shared_vgprs": 120, "allocates_sgprs": False},
     execution={"counters": "stores", "waitcnt_lgkm": (8, 9, 10, 11, 12, 13), "descriptor": "rdna"},
-    roles={"wave64": "IB_STS2.WAVE64", "vskip": "", "replay": _RDNA_REPLAY, "stores_recover": ""},
+    roles={"wave64": "IB_STS2.WAVE64", "vskip": "", "replay": _RDNA_REPLAY, "stores_recover": "", "unlikely": ()},
     protocol={"parked": _RDNA_REPLAY},
     record={"hwreg_slots": (*_COMMON_SLOTS, "STATUS", "TRAPSTS", "XNACK_MASK", *_SCRATCH_SLOTS)},
 )

@@ -1,5 +1,6 @@
 """Turns what a user typed into targets."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cwsr.arch.catalog import TARGETS, find_target
@@ -18,7 +19,7 @@ def select_target(name: str) -> Target:
         return find_target(name)
     from cwsr.arch.target_file import load_target
 
-    return load_target(Path(name.strip()))
+    return replace(load_target(Path(name.strip())), file=name.strip())
 
 
 def select_chip(name: str) -> Target:

@@ -79,6 +79,7 @@ class Roles:
     replay: tuple[str, ...] = fact("replay state, which memory instructions act on", HANDLER)
     stores_fail: str = fact("vector stores are dropped", HANDLER)
     stores_recover: str = fact("unless this is set", HANDLER)
+    unlikely: tuple[str, ...] = fact("fields that a compute wave may never set; their faults only warn", "inferred")
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,8 @@ class Target:
     registers: tuple[Register, ...]
     base: str = ""
     """For a target from a file, the built-in target that it starts from."""
+    file: str = field(default="", compare=False)
+    """And that file, as the user named it."""
     sources: tuple[tuple[str, str], ...] = ()
     """Facts, by dotted name, whose source is not the usual one."""
 

@@ -36,13 +36,19 @@ class Progress:
     clock: tuple[int, ...]
     """For each wave, the last of its barrier epochs that is known to be over."""
     instructions: int
+    transfers: int
     stalls: int
 
     def merged(self, other: Progress | None) -> Progress:
         if other is None:
             return self
         clock = tuple(map(max, self.clock, other.clock))
-        return Progress(clock, max(self.instructions, other.instructions), max(self.stalls, other.stalls))
+        return Progress(
+            clock,
+            max(self.instructions, other.instructions),
+            max(self.transfers, other.transfers),
+            max(self.stalls, other.stalls),
+        )
 
 
 @dataclass(eq=False)
@@ -83,7 +89,7 @@ class Barrier:
             return
         for wave in self.waves:
             self.released[wave.number] = self._gathered
-            if flag := complete_flag(self.number):
+            if wave.target.has(flag := complete_flag(self.number)):
                 wave.set_field(flag, 1)
         self.signals, self._gathered = 0, None
 

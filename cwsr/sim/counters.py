@@ -35,7 +35,7 @@ class Counters:
         if target.execution.counters == "shared":
             self.queues[STORE] = self.queues[LOAD]
         self.pending: dict[int, Request] = {}
-        self.stalls = 0
+        self.stalls = self.transfers = 0
         self._most_loads = (1 << len(target.execution.waitcnt_vm)) - 1
 
     def issue(self, request: Request) -> None:
@@ -45,6 +45,7 @@ class Counters:
             if oldest.kind == LOAD:
                 self.stalls = max(self.stalls, oldest.round_trips)
         request.round_trips = 0 if request.kind == MESSAGE or request.free else self.stalls + 1
+        self.transfers += request.round_trips > 0
         queue.append(request)
         for register in request.registers:
             self.pending[register] = request

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from cwsr.sim.logic import TRUE
-from cwsr.sim.values import bits_of
-from cwsr.sim.words import MASK, POISON, Origin, names_in, origin, unpack
+from cwsr.sim.values import Value, bits_of
+from cwsr.sim.words import MASK, POISON, Origin, bit_origin, names_in, origin, pack, unpack
 
 
 def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
@@ -30,9 +30,36 @@ def describe_word(word: int, reader: int | None = None) -> str:
     if source := origin(word):
         lane = f" lane {source.lane}" if source.family.lanes > 1 and source.family.era != POISON else ""
         return _register(source, reader) + lane
-    parts = {name for bit in bits_of(unpack(word), 32) if bit > TRUE for name in names_in(bit)}
-    listed = sorted({describe_word(name, reader) for name in parts})
-    return f"bits of {', '.join(listed[:3])}{', ...' if len(listed) > 3 else ''}"
+    return describe_bits(unpack(word), MASK, reader)
+
+
+def describe_bits(value: Value, mask: int, reader: int | None = None) -> str:
+    """The bits under a mask, stretch by stretch: `31..26=IB_STS[20..15], 25..0=0x0`."""
+    bits = bits_of(value, 32)
+    if mask == MASK and (pack(value) <= MASK or origin(pack(value))):
+        return describe_word(pack(value), reader)
+
+    def stretch(place: int) -> object:
+        source = bit_origin(bits[place])
+        return (source[0], source[1] - place) if source else bits[place] <= TRUE
+
+    def between(high: int, low: int) -> str:
+        return str(low) if high == low else f"{high}..{low}"
+
+    pieces = []
+    for low, high in runs(place for place in range(32) if mask >> place & 1):
+        for kind, group in groupby(range(low, high + 1), stretch):
+            places = list(group)
+            first, last = places[0], places[-1]
+            if isinstance(kind, tuple):
+                text = f"{describe_word(kind[0], reader)}[{between(last + kind[1], first + kind[1])}]"
+            elif kind:
+                text = f"{sum(bits[place] << place - first for place in places):#x}"
+            else:
+                parts = sorted({describe_word(name, reader) for place in places for name in names_in(bits[place])})
+                text = f"a mix of {', '.join(parts[:3])}{' and more' * (len(parts) > 3)}"
+            pieces.append((between(last, first), text))
+    return pieces[0][1] if len(pieces) == 1 else "{" + ", ".join(f"{at}={text}" for at, text in pieces[::-1]) + "}"
 
 
 def describe_row(row: Sequence[int], reader: int | None = None) -> str:

@@ -81,6 +81,12 @@ def differ(a: int, b: int) -> int:
     return FALSE if a == b else choose(a, negate(b), b)
 
 
+def rank_of(function: int) -> int | None:
+    """The variable that a function is, if it is just one."""
+    rank, low, high = _nodes[function]
+    return rank if (low, high) == (FALSE, TRUE) else None
+
+
 def support(function: int) -> set[int]:
     """The ranks of the variables that the function depends on."""
     ranks, seen, todo = set(), {FALSE, TRUE}, [function]

@@ -38,6 +38,9 @@ class Machine:
     launcher: Launcher = field(default_factory=Launcher)
     trace: Callable[[str], None] | None = None
     waves: list[Wave] = field(default_factory=list)
+    steps: int = 0
+    finished: bool = False
+    """All waves have left the handler."""
     faults: list[Fault] = field(default_factory=list)
     edges: set[tuple[int, int | None]] = field(default_factory=set)
     """Each instruction that ran, with the one that followed it."""
@@ -47,10 +50,10 @@ class Machine:
     def __post_init__(self) -> None:
         self.target = self.program.target
         self.rules = frozenset(self.target.rules)
-        self._reported: set[tuple[str, str, int]] = set()
+        self._reported: set[tuple[str, str, str, int]] = set()
 
     def report(self, fault: Fault) -> None:
-        if (key := (fault.check, fault.state, fault.when)) not in self._reported:
+        if (key := (fault.check, fault.state, fault.extent, fault.when)) not in self._reported:
             self._reported.add(key)
             self.faults.append(fault)
             if self.trace:
@@ -60,8 +63,8 @@ class Machine:
         if self.trace:
             self.trace(f"{wave.phase:<7} w{wave.number:<2} {text}")
 
-    def run(self, order: Sequence[Wave]) -> bool:
-        """Always runs the first wave of `order` that can run. False if the waves do not all leave the handler."""
+    def run(self, order: Sequence[Wave]) -> None:
+        """Always runs the first wave of `order` that can run."""
         for wave in self.waves:
             wave.clock = tuple(int(other is wave) for other in self.waves)
             wave.steps_left = _FIXED_STEPS + _STEPS_PER_WORD * len(wave.record.words)
@@ -71,11 +74,11 @@ class Machine:
             if stuck := next((wave for wave in order if not wave.ending), None):
                 stuck.stop("hang", "deadlock", f"deadlock: {self._waiting()}")
         except Stopped:
-            return False
+            return
         for group in {wave.group: None for wave in self.waves}:
             for fault in lds_races(group):
                 self.report(fault)
-        return True
+        self.finished = True
 
     @staticmethod
     def _can_run(wave: Wave) -> bool:
@@ -103,12 +106,15 @@ class Machine:
         if wave.waits_for:
             wave.learn(wave.waits_for.released.pop(wave.number))
             wave.pc, wave.waits_for = wave.next_pc, None
+        allowed = wave.steps_left
         try:
             self._step_until_blocked(wave)
         except NotModelled as unknown:
             wave.stop(UNMODELLED, str(unknown).replace(" ", "-"), f"{unknown} is not modelled")
         except TooComplex:
             wave.stop(UNMODELLED, "arithmetic", "this arithmetic on the program's data is too large to follow")
+        finally:
+            self.steps += allowed - wave.steps_left
         if wave.after and wave.ending:
             wave.after()
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cwsr.arch import Target
 from cwsr.isa.instruction import Instruction, Operand
 from cwsr.sim import scalars
 from cwsr.sim.faults import NotModelled
-from cwsr.sim.scalars import EXEC, M0, NULL, SCC, VCC
+from cwsr.sim.scalars import AGPRS, EXEC, M0, NULL, SCC, VCC, VGPRS
 from cwsr.sim.values import Value, insert, zero
-from cwsr.sim.wave import AGPRS, VGPRS, Lanes, Row, Wave
+from cwsr.sim.wave import Lanes, Row, Wave
 from cwsr.sim.words import MASK, pack, unpack
 
 Run = Callable[[Wave], None]
@@ -40,6 +40,7 @@ class Step:
     end: int
     reads: frozenset[int]
     writes: frozenset[int]
+    operand_registers: Mapping[int, range]
 
 
 class Binder:
@@ -49,13 +50,14 @@ class Binder:
         self.end = instruction.offset + instruction.size
         self.reads: set[int] = {EXEC, EXEC + 1} if unit in VECTOR_UNITS else set()
         self.writes: set[int] = set()
+        self._registers: dict[int, range] = {}
         self._unused = dict(instruction.modifiers)
 
     def step(self, run: Run) -> Step:
         if self._unused:
             raise NotModelled(f"{self.instruction.mnemonic} with {', '.join(self._unused)}")
         reads, writes = frozenset(self.reads - {NULL}), frozenset(self.writes - {NULL})
-        return Step(self.instruction, self.name, self.unit, run, self.end, reads, writes)
+        return Step(self.instruction, self.name, self.unit, run, self.end, reads, writes, self._registers)
 
     def modifier(self, name: str) -> int:
         """A modifier that no instruction asks for makes it unmodelled."""
@@ -71,6 +73,10 @@ class Binder:
     def is_off(self, index: int) -> bool:
         return self.operands[index].kind in ("off", "null")
 
+    def _note(self, index: int, first: int, count: int, written: bool) -> None:
+        self._registers[index % len(self.operands)] = registers = range(first, first + count)
+        (self.writes if written else self.reads).update(registers)
+
     # Scalar operands
 
     def _code(self, operand: Operand) -> int:
@@ -85,7 +91,7 @@ class Binder:
         """The number of a scalar register operand."""
         code = self._code(self.operands[index])
         if code != NULL:
-            (self.writes if written else self.reads).update(range(code, code + (count or self.operands[index].count)))
+            self._note(index, code, count or self.operands[index].count, written)
         return code
 
     def word(self, index: int, part: int = 0) -> Callable[[Wave], int]:
@@ -133,7 +139,7 @@ class Binder:
         if operand.kind not in ("v", "a"):
             raise NotModelled(f"{self.instruction.mnemonic} with an operand of kind {operand.kind}")
         named = (VGPRS if operand.kind == "v" else AGPRS) + operand.value
-        (self.writes if written else self.reads).update(range(named, named + operand.count))
+        self._note(index, named, operand.count, written)
         if self.target.has(bank := BANKS[port]):
             return lambda wave: named + 256 * wave.path.concrete(wave.field(bank))
         if self.unit != VALU or not self.target.has(INDEXING):

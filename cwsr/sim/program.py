@@ -36,7 +36,7 @@ class Program:
         def run(wave: Wave) -> None:
             wave.stop("bounds", "pc", f"execution {how}")
 
-        return Step(decode(self.target, (0xFFFF_FFFF,), 0), "", CONTROL, run, 0, frozenset(), frozenset())
+        return Step(decode(self.target, (0xFFFF_FFFF,), 0), "", CONTROL, run, 0, frozenset(), frozenset(), {})
 
     def text(self, offset: int) -> str:
         return decode(self.target, self.image.words, offset).text if 0 <= offset < self.image.size else ""

@@ -2,8 +2,8 @@
 
 from cwsr.sim.describe import describe_row, describe_word
 from cwsr.sim.operands import Step
-from cwsr.sim.scalars import DISCARDED
-from cwsr.sim.wave import VGPRS, Wave
+from cwsr.sim.scalars import DISCARDED, VGPRS
+from cwsr.sim.wave import Wave
 from cwsr.sim.words import pack
 
 

@@ -27,8 +27,6 @@ Row = Sequence[int]
 Lanes = Sequence[int]
 
 TRAP, SAVE, RESTORE = "trap", "save", "restore"
-VGPRS, AGPRS = 0x1000, 0x2000
-"""Added to its number, these tell a vector register from a scalar one."""
 _NO_ROW = names(Family(POISON, "unallocated VGPR", lanes=64))
 
 
@@ -90,7 +88,7 @@ class Wave:
         self.phase = machine.phase
         self.pc = self.next_pc = 4 if self.phase == RESTORE else 0
         self.clock: tuple[int, ...] = ()
-        self.instructions = self.memory_instructions = 0
+        self.instructions = 0
         self.steps_left = 0
         self.waits_for: Barrier | None = None
         self.ending = ""
@@ -123,10 +121,7 @@ class Wave:
         raise Stopped
 
     def name_of(self, register: int) -> str:
-        if register >= VGPRS:
-            return f"{'a' if register >= AGPRS else 'v'}{register % VGPRS}"
-        known = scalars.slot_names(self.target, self.shape.sgprs)
-        return next((name for name, slot in known.items() if slot == register), "scc")
+        return scalars.register_name(self.target, register, self.shape.sgprs)
 
     def too_early(self, register: int, use: str) -> None:
         request = self._pending[register]
@@ -249,10 +244,14 @@ class Wave:
 
     def progress(self) -> Progress:
         """Ends a barrier epoch."""
-        made = Progress(self.clock, self.instructions, self.counters.stalls)
+        made = self._so_far()
         self.clock = tuple(epoch + (wave == self.number) for wave, epoch in enumerate(self.clock))
         return made
 
     def learn(self, progress: Progress | None) -> None:
-        merged = Progress(self.clock, self.instructions, self.counters.stalls).merged(progress)
-        self.clock, self.instructions, self.counters.stalls = merged.clock, merged.instructions, merged.stalls
+        merged = self._so_far().merged(progress)
+        self.clock, self.instructions = merged.clock, merged.instructions
+        self.counters.transfers, self.counters.stalls = merged.transfers, merged.stalls
+
+    def _so_far(self) -> Progress:
+        return Progress(self.clock, self.instructions, self.counters.transfers, self.counters.stalls)

@@ -67,6 +67,12 @@ def origin(word: int) -> Origin | None:
     return Origin(_families[place], *divmod(word - _starts[place], _families[place].lanes))
 
 
+def bit_origin(function: int) -> tuple[int, int] | None:
+    """The name and the bit of it that a function is, if it is just that."""
+    rank = logic.rank_of(function)
+    return None if rank is None else (_NAMED + (rank & MASK), rank >> _NAME_BITS)
+
+
 def names_in(function: int) -> set[int]:
     return {_NAMED + (rank & MASK) for rank in logic.support(function)}
 

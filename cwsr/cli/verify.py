@@ -1,0 +1,142 @@
+"""`cwsr verify`."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from cwsr.arch import Target
+from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, echo_json, json_option, targets_option
+from cwsr.errors import CwsrError
+from cwsr.files import write_atomically
+from cwsr.image import Image
+from cwsr.inputs import load_images, read_input, with_source_lines
+from cwsr.layout import build_area
+from cwsr.verify.baseline import accepted_ids, read_baseline, write_baseline
+from cwsr.verify.cases import parse_case
+from cwsr.verify.concrete import save_seeded
+from cwsr.verify.findings import FAIL, INCOMPLETE, Report
+from cwsr.verify.runner import Pair, verify_case, verify_pairs
+from cwsr.verify.sweep import all_cases
+from cwsr.verify.text import DISCLAIMER, report_json, report_lines
+
+_PATH = click.Path(path_type=Path)
+OURS = "ours"
+
+
+def _style(text: str, colour: str) -> str:
+    return click.style(text, fg=colour, bold=True)
+
+
+def _sweep(pairs: Sequence[Pair], jobs: int) -> Iterator[Report]:
+    on_terminal = sys.stderr.isatty()
+    for pair in pairs:
+        target = pair[0].target
+        with click.progressbar(
+            length=len(all_cases(target)), label=target.name, file=sys.stderr, hidden=not on_terminal, show_pos=True
+        ) as bar:
+            (report,) = verify_pairs([pair], jobs, bar.update)
+        if on_terminal:
+            click.echo("\x1b[F\x1b[K", nl=False, err=True)  # The report takes the bar's line.
+        yield report
+
+
+def _write_save_area(image: Image, case_id: str, path: Path) -> None:
+    target = image.target
+    case, _ = parse_case(target, case_id)
+    records, waves = save_seeded(image, case).records, case.shape.waves
+    groups = [(case.shape, records[start : start + waves]) for start in range(0, len(records), waves)]
+    # Without a public format for the control stack, the first wave's record is all that can be written.
+    write_atomically(path, build_area(target, groups) if target.queue.state_fields else b"".join(records[:1]))
+
+
+def input_or_ours(path: Path | None) -> Path | None:
+    return None if str(path) == OURS and not Path(OURS).exists() else path
+
+
+@click.command()
+@click.argument("path", metavar="[INPUT]", required=False, type=_PATH)
+@targets_option
+@click.option("--restore-with", metavar="INPUT", type=_PATH, help="Restore with this handler; 'ours' is cwsr's own.")
+@click.option("--baseline", "baselines", multiple=True, type=_PATH, help="Accept the findings that this file lists.")
+@click.option("--write-baseline", "new_baseline", type=_PATH, help="Accept today's findings in this file.")
+@click.option("--case", "case_id", metavar="ID", help="Run one case, such as w64-v8-l512-g2.")
+@click.option("--trace", is_flag=True, help="With --case: print a line for each instruction.")
+@click.option("--save-area", type=_PATH, help="With --case: write what the handler saves, for cwsr dump.")
+@click.option("--list-cases", is_flag=True, help="Print the id of every case and stop.")
+@click.option("-j", "--jobs", type=click.IntRange(1, 256), help="Processes to use. Default: one a core.")
+@json_option
+def command(
+    path: Path | None,
+    targets: list[Target],
+    restore_with: Path | None,
+    baselines: tuple[Path, ...],
+    new_baseline: Path | None,
+    case_id: str | None,
+    trace: bool,
+    save_area: Path | None,
+    list_cases: bool,
+    jobs: int | None,
+    as_json: bool,
+) -> None:
+    """Run a handler's machine code in the model and say whether wave state survives.
+
+    INPUT is a kernel tree, a C header, a source, a raw binary or a module. Left out, it means cwsr's own handlers.
+    """
+    if case_id is None and (trace or save_area):
+        raise click.UsageError("--trace and --save-area need --case")
+    if case_id is not None and new_baseline:
+        raise click.UsageError("--write-baseline needs all cases; leave out --case")
+    accepted = [read_baseline(each) for each in baselines]
+    old_baseline = read_baseline(new_baseline) if new_baseline and new_baseline.exists() else {}
+    given = read_input(input_or_ours(path), targets)
+    for warning in given.warnings:
+        click.echo(str(warning), err=True)
+    if list_cases:
+        for image in given.images:
+            click.echo("\n".join(f"{image.target.name} {case.id(image.target)}" for case in all_cases(image.target)))
+        return
+    if case_id is not None and len(given.images) > 1:
+        raise CwsrError("--case needs one target; name it with -t")
+    pairs = [(image, image) for image in (with_source_lines(each, path) for each in given.images)]
+    if restore_with:
+        others = load_images(input_or_ours(restore_with), [saver.target for saver, _ in pairs])
+        by_name = {image.target.name: with_source_lines(image, restore_with) for image in others}
+        if missing := [saver.target.name for saver, _ in pairs if saver.target.name not in by_name]:
+            raise CwsrError(f"{restore_with} has no handler for {', '.join(missing)}; choose targets with -t")
+        pairs = [(saver, by_name[saver.target.name]) for saver, _ in pairs]
+    if case_id is None:
+        found = _sweep(pairs, jobs or len(os.sched_getaffinity(0)))
+    else:
+        found = iter([verify_case(pairs[0], case_id, (lambda line: click.echo(line, err=as_json)) if trace else None)])
+        if save_area:
+            _write_save_area(pairs[0][0], case_id, save_area)
+
+    reports, results = [], []
+    for (image, _), report in zip(pairs, found, strict=True):
+        ids = accepted_ids(accepted, report.target)
+        report = report.accepting({finding.id for finding in report.findings} if new_baseline else ids)
+        reports.append(report)
+        again = ["cwsr", "verify", *([str(path)] if path else []), "-t", image.target.file or report.target]
+        again += ["--restore-with", str(restore_with)] if restore_with else []
+        results.append(report_json(report, image, again))
+        if not as_json:
+            click.echo("\n".join(report_lines(report, image, again, _style, not case_id and not restore_with)))
+            for gone in sorted(ids - {finding.id for finding in report.findings}) if case_id is None else ():
+                click.echo(f"  in the baseline, but not found: {gone}")
+    for array in given.unknown_arrays:
+        message = f"{array} is of no known target; name one with -t"
+        finding = {"id": "unmodelled:target:always", "severity": "undecided", "message": message}
+        results.append({"target": array, "status": INCOMPLETE, "findings": [finding]})
+        if not as_json:
+            click.echo(f"{_style('UNDECIDED', 'magenta')} {message}")
+    if new_baseline:
+        write_baseline(new_baseline, reports, old_baseline)
+    if as_json:
+        echo_json({"results": results})
+    else:
+        click.echo(f"Wrote {new_baseline}." if new_baseline else DISCLAIMER.replace("Verified", "Checked"))
+    statuses = {result["status"] for result in results}
+    sys.exit(FINDINGS if FAIL in statuses else UNDECIDED if INCOMPLETE in statuses else CLEAN)

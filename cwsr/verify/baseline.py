@@ -1,0 +1,65 @@
+"""Baselines: files of findings that someone has looked at and accepts."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from cwsr.arch import find_target
+from cwsr.errors import CwsrError, Location
+from cwsr.files import write_atomically
+from cwsr.verify.findings import UNDECIDED, Report
+
+VERSION = 1
+KERNEL_BASELINE = Path(__file__).with_name("kernel_baseline.json")
+_MOST_BYTES = 4 << 20
+
+Baseline = dict[str, dict[str, str]]
+"""For each target, each accepted id with a note on why."""
+
+
+def _target_name(name: str) -> str:
+    with suppress(CwsrError):
+        return find_target(name).name
+    return name.lower()  # That of a target file.
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(_MOST_BYTES + 1)
+        if len(data) > _MOST_BYTES:
+            raise CwsrError(f"{path} is too large for a baseline; the limit is {_MOST_BYTES >> 20} MiB")
+        document = json.loads(data)
+    except OSError as error:
+        raise CwsrError(f"cannot read the baseline {path}: {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        place = Location(str(path), error.lineno, error.colno)
+        raise CwsrError(f"the baseline is not JSON: {error.msg}", place) from error
+    except (ValueError, RecursionError) as error:
+        raise CwsrError(f"the baseline {path} is not JSON: {error}") from error
+    match document:
+        case {"version": int(version)} if version > VERSION:
+            raise CwsrError(f"{path} is a version {version} baseline; this cwsr reads up to version {VERSION}")
+        case {"version": 1, "accepted": dict(targets)} if all(isinstance(ids, dict) for ids in targets.values()):
+            baseline: Baseline = {}
+            for name, ids in targets.items():
+                baseline.setdefault(_target_name(name), {}).update(ids)
+            return baseline
+    form = '{"version": 1, "accepted": {TARGET: {ID: NOTE}}}'
+    raise CwsrError(f"{path} is not a baseline, which looks like {form}; --write-baseline writes one")
+
+
+def accepted_ids(baselines: Iterable[Baseline], target: str) -> set[str]:
+    return {name for baseline in baselines for name in baseline.get(target.lower(), ())}
+
+
+def write_baseline(path: Path, reports: Iterable[Report], old: Baseline) -> None:
+    """Replaces the entries of the reports' targets. Other targets, and notes on findings that remain, are kept."""
+    accepted = dict(old)
+    for report in reports:
+        notes = old.get(report.target.lower(), {})
+        found = (finding for finding in report.findings if finding.severity != UNDECIDED)
+        accepted[report.target.lower()] = {each.id: notes.get(each.id, each.message) for each in found}
+    document = {"version": VERSION, "accepted": {name: ids for name, ids in accepted.items() if ids}}
+    write_atomically(path, json.dumps(document, indent=2) + "\n")

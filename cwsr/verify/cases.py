@@ -1,0 +1,110 @@
+"""A case: one shape, and the traits of the moment at which the handler runs. Its id can be typed back."""
+
+import re
+from dataclasses import dataclass, fields
+
+from cwsr.arch import Shape, Target
+from cwsr.arch.shape import make_shape
+from cwsr.errors import CwsrError, did_you_mean
+from cwsr.verify.fixups import SAMPLES
+
+DIMENSIONS = tuple(field.name for field in fields(Shape))
+_LETTERS = dict(zip(DIMENSIONS, ("w", "v", "a", "sh", "s", "l", "g"), strict=True))
+BOUNDARIES = ("start", "v0", "vgprs", "agprs", "shared_vgprs", "sgprs", "hwregs", "ttmps", "lds")
+TRAITS = {
+    "trap": "any trap: every flag that picks a path is unknown",
+    "host-trap": "a host trap and no save request",
+    "high-tma": "the trap memory is in the upper half of the address space",
+    "vskip": "the program has set VSKIP",
+    "xnack-error": "after an XNACK error",
+    "allow-replay": "replay is allowed",
+    "no-trap-en": "STATUS.TRAP_EN is 0",
+    "no-vgprs": "the last wave has released its VGPRs",
+    "barrier-first": "the trap asks for a barrier first",
+    "early-save": "the trap comes before the save request",
+    "reversed": "the first wave arrives last",
+    "no-signals": "no wave has signalled a barrier",
+    "late-signal": "the last wave to trap completes the barriers just before",
+    "early-signal": "the first wave to return completes the barriers at once",
+    "cluster": "two workgroups form a cluster",
+    "in-flight": "the cluster barrier's completion is still in flight",
+    "upper-bits": "named barriers have state above their signal count",
+    "edit": "a debugger rewrites the record",
+    "again": "the restored wave is saved again",
+    "boundary": "a 4 GiB boundary lies in the record",
+    "event": "hardware raises a flag in mid-handler",
+    "code": "the wave stopped at this kind of instruction",
+}
+
+
+def event_fields(target: Target) -> dict[str, str]:
+    """The events that can reach a wave in mid-handler, with the field that each sets."""
+    events = {
+        "save-request": target.roles.save_request,
+        "host-trap": target.roles.host_trap_request,
+        "priority": target.roles.priority if target.has("W03") else "",
+        "barrier": "STATE_PRIV.BARRIER_COMPLETE" if target.execution.split_barriers else "",
+    }
+    return {name: field for name, field in events.items() if field}
+
+
+def possible_traits(target: Target) -> list[str]:
+    roles, split, clusters = target.roles, target.execution.split_barriers, target.geometry.clusters
+    needs = {
+        "high-tma": target.has("W20"),
+        "vskip": roles.vskip,
+        "xnack-error": roles.stores_fail,
+        "allow-replay": roles.stores_recover,
+        "no-trap-en": target.has("W25"),
+        "no-vgprs": roles.no_vgprs,
+        **dict.fromkeys(("barrier-first", "early-save"), target.has("W24")),
+        **dict.fromkeys(("no-signals", "late-signal", "early-signal"), split),
+        **dict.fromkeys(("cluster", "in-flight"), clusters),
+        "upper-bits": target.has("BARRIER_STATE.UPPER"),
+    }
+    values = {"boundary": BOUNDARIES, "event": event_fields(target), "code": SAMPLES if target.has("W41") else ()}
+    plain = [name for name in TRAITS if name not in values and needs.get(name, True)]
+    return plain + [f"{name}={value}" for name, choices in values.items() for value in choices]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    shape: Shape
+    traits: tuple[str, ...] = ()
+
+    def __contains__(self, trait: str) -> bool:
+        return trait in self.traits
+
+    def value(self, name: str) -> str:
+        return next((trait.partition("=")[2] for trait in self.traits if trait.startswith(f"{name}=")), "")
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """Orders cases, simplest first."""
+        shape = self.shape
+        registers = shape.vgprs + shape.agprs + shape.shared_vgprs
+        return len(self.traits), shape.waves, shape.lds, registers, -shape.sgprs, shape.wave
+
+    def id(self, target: Target, path: int = 0) -> str:
+        usual = {"sgprs": make_shape(target).sgprs, "waves": 1}
+        sizes = {name: getattr(self.shape, name) for name in DIMENSIONS}
+        shape = "-".join(f"{_LETTERS[name]}{size}" for name, size in sizes.items() if size != usual.get(name, 0))
+        return "+".join([shape, *self.traits]) + (f"@{path}" if path else "")
+
+
+def parse_case(target: Target, text: str) -> tuple[Case, int | None]:
+    """The case of an id such as `w64-v4-a4+vskip@2`, and the path that it names."""
+    whole = re.fullmatch(r"([a-z]+\d{1,9}(?:-[a-z]+\d{1,9})*)((?:\+[^+@]+)*)(?:@(\d{1,9}))?", text.strip().lower())
+    dimensions = {letter: name for name, letter in _LETTERS.items()}
+    sizes = dict(re.findall(r"([a-z]+)(\d+)", whole[1])) if whole else {}
+    if not whole or not sizes.keys() <= dimensions.keys():
+        legend = ", ".join(f"{letter} {name}" for name, letter in _LETTERS.items())
+        raise CwsrError(f"'{text}' is no case id; one looks like w64-v8-l512-g2+reversed ({legend})")
+    traits, known = tuple(whole[2].split("+")[1:]), possible_traits(target)
+    for trait in traits:
+        if trait not in known:
+            hint = did_you_mean(trait, known) or "."
+            choices = ", ".join(dict.fromkeys(name.partition("=")[0] for name in known))
+            raise CwsrError(f"{target.name} has no case trait '{trait}'{hint} The traits are {choices}")
+    shape = make_shape(target, **{dimensions[letter]: int(size) for letter, size in sizes.items()})
+    return Case(shape, traits), int(whole[3]) if whole[3] else None

@@ -1,0 +1,51 @@
+"""Saves and restores with seeded numbers in place of names, for those who need real bytes."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cwsr.errors import CwsrError
+from cwsr.image import Image
+from cwsr.sim.machine import Machine
+from cwsr.sim.program import Program
+from cwsr.sim.words import MASK, PROGRAM
+from cwsr.verify.cases import Case
+from cwsr.verify.contents import Contents
+from cwsr.verify.round_trip import state_to_save
+from cwsr.verify.stage import Stage
+from cwsr.verify.states import State, program_state
+
+
+@dataclass(frozen=True)
+class Saved:
+    state: State
+    """What went in."""
+    records: list[bytes]
+    """One a wave. Words that the handler did not define are zero."""
+    machine: Machine
+
+
+def _stage(image: Image, case: Case) -> Stage:
+    program = Program(image)
+    return Stage(case, program, program)
+
+
+def _require(machine: Machine, endings: Sequence[str], count: int, what: str) -> None:
+    if not machine.finished or any(wave.ending not in endings for wave in machine.waves[:count]):
+        reason = f": {machine.faults[-1].message}" if machine.faults else ""
+        raise CwsrError(f"the {machine.target.name} handler does not finish the {what}{reason}")
+
+
+def save_seeded(image: Image, case: Case, seed: int = 0) -> Saved:
+    entry = program_state(image.target, case, Contents(PROGRAM, seed))
+    machine, state = _stage(image, case).trap(entry), state_to_save(case, entry)
+    _require(machine, ["saved"], len(state.waves), "save")
+    records = ([word if word <= MASK else 0 for word in wave.record.words] for wave in machine.waves)
+    return Saved(state, [struct.pack(f"<{len(words)}I", *words) for words in records][: len(state.waves)], machine)
+
+
+def restore_records(image: Image, case: Case, state: State, records: Sequence[bytes]) -> Machine:
+    """Restores fresh waves. `state` gives only their number and their barriers' members."""
+    machine = _stage(image, case).restore(state, [struct.unpack(f"<{len(each) // 4}I", each) for each in records])
+    _require(machine, ["return", "jump"], len(records), "restore")
+    return machine

@@ -1,0 +1,97 @@
+"""Turns the faults of many cases into few, each with the condition that triggers it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cwsr.arch import Shape
+from cwsr.verify.cases import DIMENSIONS, Case
+from cwsr.verify.explore import Observation, Outcome
+
+_MOST_CONDITIONS = 3
+Box = dict[str, tuple[float, float]]
+"""For each dimension that matters, the open interval in which the fault was seen."""
+Sighting = tuple[Case, Observation]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    case: Case
+    """The simplest one that shows it."""
+    observation: Observation
+    condition: tuple[str, ...]
+    cases: int
+
+
+def _inside(box: Box, shape: Shape) -> bool:
+    return all(low < getattr(shape, name) < high for name, (low, high) in box.items())
+
+
+def _widest_box(shape: Shape, clean: Sequence[Shape]) -> Box:
+    """Around a failing shape, with no clean shape inside, and with bounds on as few dimensions as possible."""
+    box: Box = {name: (getattr(shape, name) - 1, getattr(shape, name) + 1) for name in DIMENSIONS}
+
+    def blockers(name: str) -> list[int]:
+        others = {other: bounds for other, bounds in box.items() if other != name}
+        return [getattr(each, name) for each in clean if _inside(others, each)]
+
+    for name in reversed(DIMENSIONS):
+        sizes, size = blockers(name), getattr(shape, name)
+        if sizes:
+            below, above = [n for n in sizes if n < size], [n for n in sizes if n > size]
+            box[name] = max(below, default=float("-inf")), min(above, default=float("inf"))
+        else:
+            del box[name]
+    for name in list(box):
+        if not blockers(name):
+            del box[name]
+    return box
+
+
+def _bounds(box: Box, failing: Sequence[Shape]) -> Iterator[str]:
+    for name, (low, high) in box.items():
+        sizes = {getattr(shape, name) for shape in failing}
+        if low == 0 and high == float("inf"):
+            yield f"{name}>0"
+        elif len(sizes) == 1:
+            yield f"{name}={min(sizes)}"
+        elif high == float("inf"):
+            yield f"{name}>={min(sizes)}"
+        else:
+            yield f"{name}<={max(sizes)}" if low < 0 else f"{name}={min(sizes)}..{max(sizes)}"
+
+
+def _flags(sighting: Sighting) -> set[str]:
+    return {*sighting[0].traits, *sighting[1].needs}
+
+
+def _patterns(sightings: list[Sighting], outcomes: Sequence[Outcome]) -> Iterator[Pattern]:
+    failing = {case for case, _ in sightings}
+    sightings = sorted(sightings, key=lambda each: (len(_flags(each)), each[0].size))
+    told: dict[frozenset[str], int] = defaultdict(int)
+    while sightings:
+        case, observation = first = sightings[0]
+        flags, fault = frozenset(_flags(first)), observation.fault
+        told[flags] += 1
+        clean = [each.case for each in outcomes if each.finished and each.case not in failing]
+        box = _widest_box(case.shape, [each.shape for each in clean if each.traits == case.traits])
+        rest = told[flags] > _MOST_CONDITIONS
+        near = [each for each in sightings if flags <= _flags(each) and (rest or _inside(box, each[0].shape))]
+        # Under further traits it is the same fault only if it looks the same.
+        same = [each for each in near if _flags(each) == flags and (each[0] != case or each is first)]
+        extents = {each[1].fault.extent for each in same}
+        offsets = {each[1].fault.offset for each in same} - {None}
+        alike = [each for each in near if each[1].fault.extent in extents or each[1].fault.offset in offsets]
+        covered = {id(each) for each in same + alike if each[0] != case or each[1].fault.extent == fault.extent}
+        bounds = ["other-shapes"] if rest else _bounds(box, [each[0].shape for each in same])
+        yield Pattern(case, observation, (*case.traits, *observation.needs, *bounds), len(covered))
+        sightings = [each for each in sightings if id(each) not in covered]
+
+
+def find_patterns(outcomes: Sequence[Outcome]) -> Iterator[Pattern]:
+    sightings: dict[tuple[str, str], list[Sighting]] = defaultdict(list)
+    for outcome in outcomes:
+        for observation in outcome.observations:
+            sightings[observation.fault.check, observation.fault.state].append((outcome.case, observation))
+    for each in sightings.values():
+        yield from _patterns(each, outcomes)

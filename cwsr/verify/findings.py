@@ -1,0 +1,80 @@
+"""Findings and verdicts, as users see them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from cwsr.sim.faults import UNMODELLED, Fault
+from cwsr.sim.program import Program
+from cwsr.verify.explore import UNLIKELY
+from cwsr.verify.round_trip import LDS_RELOAD
+
+ERROR, UNDECIDED, WARNING = SEVERITIES = "error", "undecided", "warning"
+PASS, FAIL, INCOMPLETE = "pass", "fail", "incomplete"
+
+# AMD's current handlers break these rules, and they run on silicon.
+_WARNING_CHECKS = ("H07", "H16", "H18", "H20", "W36", "W46", "W49", "overread")
+# Whether hardware reloads the TMA registers at a trap is not public.
+_WARNING_STATES = (LDS_RELOAD, "TMA_LO", "TMA_HI")
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    """`check:state/extent:condition`. It has no offset in it, so it survives moved code."""
+    severity: str
+    message: str
+    condition: str
+    case: str
+    """The simplest case that shows it."""
+    phase: str
+    offset: int | None = None
+    instruction: str = ""
+    source: str = ""
+    known: bool = False
+    """A baseline accepts it."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    cases: int
+    paths: int
+    shapes: dict[str, list[int]]
+    """For each dimension, the sizes that ran."""
+    traits: list[str]
+    instructions: int
+    never_ran: list[int]
+    """Offsets of the instructions that no case reached."""
+
+
+@dataclass(frozen=True)
+class Report:
+    target: str
+    findings: tuple[Finding, ...]
+    coverage: Coverage
+
+    @property
+    def status(self) -> str:
+        severities = {finding.severity for finding in self.findings if not finding.known}
+        return FAIL if ERROR in severities else INCOMPLETE if UNDECIDED in severities else PASS
+
+    def accepting(self, ids: Collection[str]) -> "Report":
+        """The report with these findings marked as known. What is undecided stays so."""
+        marked = (replace(each, known=each.id in ids and each.severity != UNDECIDED) for each in self.findings)
+        return replace(self, findings=tuple(marked))
+
+    def as_json(self) -> dict[str, object]:
+        return {"target": self.target, "status": self.status} | asdict(self)
+
+
+def make_finding(program: Program, fault: Fault, condition: Sequence[str], case: str) -> Finding:
+    if fault.check == UNMODELLED:
+        severity = UNDECIDED
+    else:
+        mild = fault.check in _WARNING_CHECKS or fault.state in _WARNING_STATES or UNLIKELY in condition
+        severity = WARNING if mild else ERROR
+    when, offset = ",".join(condition) or "always", fault.offset
+    name = f"{fault.check}:{'/'.join(filter(None, (fault.state, fault.extent)))}:{when}"
+    if offset is None:
+        return Finding(name, severity, fault.message, when, case, fault.phase)
+    source = str(program.image.lines.get(offset, ""))
+    return Finding(name, severity, fault.message, when, case, fault.phase, offset, program.text(offset), source)

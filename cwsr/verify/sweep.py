@@ -1,0 +1,105 @@
+"""The cases that a verdict covers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+from cwsr.arch import Shape, Target
+from cwsr.arch.shape import legal_values, make_shape
+from cwsr.verify.cases import BOUNDARIES, DIMENSIONS, Case, possible_traits
+from cwsr.verify.stage import parts_of
+
+_DENSE = 12
+"""Loops are unrolled, so what is left over matters: this many of the smallest sizes are all tried."""
+_USUAL_VGPRS = 16
+
+
+def _nearest(target: Target, shape: Shape, **wanted: int) -> Shape:
+    """The legal shape that comes closest."""
+    shape = replace(shape, **wanted)
+    for name in DIMENSIONS:
+        size = getattr(shape, name)
+        shape = replace(shape, **{name: min(legal_values(target, name, shape), key=lambda n: (abs(n - size), -n))})
+    return shape
+
+
+def _sampled(values: range) -> list[int]:
+    """The small ones, one on each side of each power of two, and the largest."""
+    places = {*range(_DENSE), len(values) - 1}
+    places |= {(1 << bit) + step for bit in range(len(values).bit_length()) for step in (-1, 0)}
+    return [values[place] for place in sorted(places) if place < len(values)]
+
+
+def _shapes(target: Target, wave: int) -> Iterator[Shape]:
+    least = make_shape(target, wave=wave)
+    usual = _nearest(target, least, vgprs=_USUAL_VGPRS, agprs=0)
+    granule, most = target.geometry.lds_granule, 1 << 20
+    for vgprs in legal_values(target, "vgprs", least):
+        yield _nearest(target, least, vgprs=vgprs, agprs=0)
+    for base in (least, usual):
+        for agprs in _sampled(legal_values(target, "agprs", base)):
+            yield replace(base, agprs=agprs)
+    yield from (replace(usual, agprs=agprs) for agprs in legal_values(target, "agprs", usual))
+    yield from (replace(usual, shared_vgprs=count) for count in legal_values(target, "shared_vgprs", usual))
+    for sgprs in legal_values(target, "sgprs", usual):
+        yield replace(usual, sgprs=sgprs)
+        yield _nearest(target, usual, sgprs=sgprs, agprs=8, lds=2 * granule, waves=2)
+    yield from (replace(usual, lds=lds) for lds in _sampled(legal_values(target, "lds", usual)))
+    # A handler may use its VGPRs as a buffer for LDS, so the two sizes are also crossed.
+    for vgprs, units in product((0, 12, 20, 36, 68, 132), (1, 3, 9, 21)):
+        yield _nearest(target, least, vgprs=vgprs, lds=units * granule)
+    for waves, lds in product((2, 3, 4), (0, granule)):
+        yield replace(usual, waves=waves, lds=lds)
+    yield _nearest(target, least, waves=most, lds=granule)
+    yield _nearest(target, least, shared_vgprs=8, lds=granule)
+    yield _nearest(target, least, vgprs=136, agprs=24, shared_vgprs=most, lds=5 * granule, waves=2)
+    yield _nearest(target, least, vgprs=most, agprs=most, lds=most, waves=2)
+
+
+def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]]]:
+    """Shapes with traits, whether the target has those or not."""
+    least, granule = make_shape(target, wave=wave), target.geometry.lds_granule
+    usual = _nearest(target, least, vgprs=_USUAL_VGPRS, agprs=0)
+    small = _nearest(target, least, vgprs=8, agprs=0)
+    full = _nearest(target, usual, agprs=16, shared_vgprs=16, lds=3 * granule)
+    pair, team = replace(full, waves=2), _nearest(target, usual, lds=granule, waves=3)
+    traits = possible_traits(target)
+    for trait in ("trap", "vskip", "no-trap-en", "no-vgprs", "barrier-first", "early-save", "edit", "again"):
+        yield small, (trait,)
+    yield small, ("host-trap", "high-tma")
+    for trait in ("vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
+        yield pair, (trait,)
+    yield replace(small, waves=2), ("reversed",)
+    yield pair, ("xnack-error", "allow-replay")
+    yield small, ("allow-replay",)
+    for shape in (least, small, usual, replace(usual, lds=granule), replace(full, lds=0), pair):
+        yield shape, ("xnack-error",)
+    yield _nearest(target, full, vgprs=136, sgprs=16, lds=9 * granule), ("xnack-error",)
+    for where in BOUNDARIES:
+        if where in ("start", "v0") or parts_of(target, full, True)[where]:
+            yield full, (f"boundary={where}",)
+            yield full, ("xnack-error", f"boundary={where}")
+    yield _nearest(target, full, vgprs=136, lds=21 * granule), ("boundary=lds",)
+    for event in (trait for trait in traits if trait.startswith("event=")):
+        yield small, ("trap", event)
+        # A barrier cannot complete in a restore until its waves are back: early-signal covers that.
+        if event != "event=barrier":
+            yield small, (event,)
+    for order in ((), ("reversed",)):
+        for trait in ("no-vgprs", "late-signal", "early-signal", "upper-bits", "no-signals"):
+            yield team, (trait, *order)
+        for shape, more in product((small, team), ("", "late-signal", "early-signal", "in-flight", "no-signals")):
+            yield shape, tuple(filter(None, ("cluster", more, *order)))
+    yield team, ("reversed",)
+    for code in (trait for trait in traits if trait.startswith("code=")):
+        yield small, (code,)
+        yield small, ("host-trap", code)
+
+
+def all_cases(target: Target) -> list[Case]:
+    """Simplest first."""
+    possible, cases = set(possible_traits(target)), []
+    for wave in target.geometry.wave_sizes:
+        cases += map(Case, _shapes(target, wave))
+        cases += [Case(shape, traits) for shape, traits in _moments(target, wave) if possible.issuperset(traits)]
+    return sorted(dict.fromkeys(cases), key=lambda case: case.size[1:] + case.size[:1])

@@ -1,0 +1,57 @@
+"""From the outcomes of the cases to a report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cwsr.sim.faults import UNMODELLED, Fault
+from cwsr.sim.program import Program
+from cwsr.sim.wave import RESTORE, TRAP
+from cwsr.verify.cases import DIMENSIONS
+from cwsr.verify.conditions import find_patterns
+from cwsr.verify.explore import Outcome
+from cwsr.verify.findings import SEVERITIES, Coverage, Finding, Report, make_finding
+from cwsr.verify.hazards import hazard_faults
+from cwsr.verify.placement import code_offsets, placement_faults
+
+
+def _hazard_findings(program: Program, outcomes: Sequence[Outcome], phase: str) -> Iterator[Finding]:
+    edges = set().union(*(outcome.edges[phase] for outcome in outcomes))
+    faults = list(dict.fromkeys(hazard_faults(program, edges, phase)))
+    places = Counter((check, state) for check, state, _ in {(each.check, each.state, each.offset) for each in faults})
+    for fault in {(each.check, each.state): each for each in reversed(faults)}.values():
+        case = next(each.case for each in outcomes if any(start == fault.offset for start, _ in each.edges[phase]))
+        count = places[fault.check, fault.state]
+        fault = replace(fault, message=fault.message + (f"; {count} places in all" if count > 1 else ""))
+        yield make_finding(program, fault, [f"{phase}-entry"], case.id(program.target))
+
+
+def _findings(saver: Program, restorer: Program, outcomes: Sequence[Outcome], skipped: int) -> Iterator[Finding]:
+    target = saver.target
+    for pattern in find_patterns(outcomes):
+        fault = pattern.observation.fault
+        case = pattern.case.id(target, pattern.observation.path)
+        yield make_finding(restorer if fault.phase == RESTORE else saver, fault, pattern.condition, case)
+    for program, phase in ((saver, TRAP), (restorer, RESTORE)):
+        yield from _hazard_findings(program, outcomes, phase)
+        yield from (make_finding(program, fault, (), "") for fault in placement_faults(program.image))
+    if skipped:
+        message = f"{skipped} cases did not run, because those before them took too long to go wrong"
+        yield make_finding(saver, Fault(UNMODELLED, "cases", message, TRAP), (), "")
+
+
+def make_report(saver: Program, restorer: Program, outcomes: Sequence[Outcome], skipped: int = 0) -> Report:
+    findings = {finding.id: finding for finding in _findings(saver, restorer, outcomes, skipped)}
+    phases = (TRAP, RESTORE) if restorer is saver else (TRAP,)
+    ran = {start for outcome in outcomes for phase in phases for start, _ in outcome.edges[phase]}
+    offsets = code_offsets(saver.image)
+    coverage = Coverage(
+        cases=len(outcomes),
+        paths=sum(outcome.paths for outcome in outcomes),
+        shapes={name: sorted({getattr(each.case.shape, name) for each in outcomes}) for name in DIMENSIONS},
+        traits=sorted({trait.partition("=")[0] for outcome in outcomes for trait in outcome.case.traits}),
+        instructions=len(offsets),
+        never_ran=[offset for offset in offsets if offset not in ran],
+    )
+    ordered = sorted(findings.values(), key=lambda finding: (SEVERITIES.index(finding.severity), finding.id))
+    return Report(saver.target.name, tuple(ordered), coverage)
