@@ -1,15 +1,17 @@
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from cwsr.arch import TARGETS
-from cwsr.layout import layout_header, record_size
+from cwsr.layout import layout_header, queue_area, record_size
 from cwsr.layout.record import dimensions
 from cwsr.layout.regions import MemoryMap, Region
 from cwsr.layout.svg import render_svg
 from tests.layout.shapes import ALL, corner_shapes, name_of
 
+DOCS = Path(__file__).parents[2] / "docs"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -94,3 +96,15 @@ def test_a_shortfall_that_depends_on_the_engines_is_undecided(cwsr):
     assert cwsr(*device, "--size", exact).exit_code == 3
     assert cwsr(*device, "--size", exact, "--engines", 8).exit_code == 0
     assert cwsr(*device, "--size", exact // 2).exit_code == 1
+
+
+def test_the_manuals_picture_is_current(cwsr):
+    picture = cwsr("layout", "-t", "gfx12", "--vgprs", 64, "--lds", "16K", "--format", "svg").stdout
+    assert (DOCS / "save-area.svg").read_text() == picture
+
+
+def test_the_manuals_python_edits_an_area():
+    names = {}
+    exec((DOCS / "save-area.md").read_text().partition("```python")[2].partition("```")[0], names)
+    wave = queue_area(names["target"]).parse(names["edited"]).records[0]
+    assert (wave.vgprs[3][0], wave.hwregs.STATE_PRIV.HALT) == (42, 1)
