@@ -46,7 +46,7 @@ def _may_run(wave: Wave, unit: str) -> bool:
 def _use_xnack_mask(wave: Wave) -> None:
     """Inferred from the kernel's care for it: a memory instruction leaves a mask that is not zero undefined."""
     zero_needed = wave.target.execution.xnack_mask_users == "vector"
-    if wave.phase == TRAP and not zero_needed:
+    if wave.phase != SAVE and not zero_needed:
         return
     lost = named(POISON, "XNACK_MASK")
     if "XNACK_MASK" in wave.hardware:

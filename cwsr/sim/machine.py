@@ -133,5 +133,5 @@ class Machine:
             if wave.ending or wave.waits_for:
                 return
             wave.pc = wave.next_pc
-        reply = "; it still polls for the save address" if wave.history.polls else ""
+        reply = "; it has not taken the reply to its save message" if wave.history.awaits_reply else ""
         wave.stop("hang", "loop", f"a wave never leaves the handler: {self._waiting()}{reply}")

@@ -1,14 +1,17 @@
 """Turns the faults of many cases into few, each with the condition that triggers it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from cwsr.arch import Shape
-from cwsr.verify.cases import DIMENSIONS, Case
+from cwsr.verify.cases import DIMENSIONS, TRAITS, Case
 from cwsr.verify.explore import Observation, Outcome
 
 _MOST_CONDITIONS = 3
+_MOST_VALUES = 6
+# Where the cases cannot tell two explanations apart, the dimension that comes last here is blamed.
+_WIDENING_ORDER = ("wave", "sgprs", "vgprs", "waves", "shared_vgprs", "agprs", "lds")
 Box = dict[str, tuple[float, float]]
 """For each dimension that matters, the open interval in which the fault was seen."""
 Sighting = tuple[Case, Observation]
@@ -20,7 +23,6 @@ class Pattern:
     """The simplest one that shows it."""
     observation: Observation
     condition: tuple[str, ...]
-    cases: int
 
 
 def _inside(box: Box, shape: Shape) -> bool:
@@ -35,7 +37,7 @@ def _widest_box(shape: Shape, clean: Sequence[Shape]) -> Box:
         others = {other: bounds for other, bounds in box.items() if other != name}
         return [getattr(each, name) for each in clean if _inside(others, each)]
 
-    for name in reversed(DIMENSIONS):
+    for name in _WIDENING_ORDER:
         sizes, size = blockers(name), getattr(shape, name)
         if sizes:
             below, above = [n for n in sizes if n < size], [n for n in sizes if n > size]
@@ -49,7 +51,8 @@ def _widest_box(shape: Shape, clean: Sequence[Shape]) -> Box:
 
 
 def _bounds(box: Box, failing: Sequence[Shape]) -> Iterator[str]:
-    for name, (low, high) in box.items():
+    for name in (name for name in DIMENSIONS if name in box):
+        low, high = box[name]
         sizes = {getattr(shape, name) for shape in failing}
         if low == 0 and high == float("inf"):
             yield f"{name}>0"
@@ -84,8 +87,27 @@ def _patterns(sightings: list[Sighting], outcomes: Sequence[Outcome]) -> Iterato
         alike = [each for each in near if each[1].fault.extent in extents or each[1].fault.offset in offsets]
         covered = {id(each) for each in same + alike if each[0] != case or each[1].fault.extent == fault.extent}
         bounds = ["other-shapes"] if rest else _bounds(box, [each[0].shape for each in same])
-        yield Pattern(case, observation, (*case.traits, *observation.needs, *bounds), len(covered))
+        yield Pattern(case, observation, (*case.traits, *observation.needs, *bounds))
         sightings = [each for each in sightings if id(each) not in covered]
+
+
+def _merged(patterns: Iterable[Pattern]) -> Iterator[Pattern]:
+    """Joins those that differ only in the value of a trait, as in `boundary=sgprs|vgprs`."""
+
+    def valued(term: str) -> bool:
+        return term.partition("=")[0] in TRAITS and "=" in term
+
+    alike: dict[object, list[Pattern]] = defaultdict(list)
+    for pattern in patterns:
+        terms = tuple(term.partition("=")[0] if valued(term) else term for term in pattern.condition)
+        alike[pattern.observation.fault.extent, terms].append(pattern)
+    for first, *others in alike.values():
+        condition = list(first.condition)
+        for place in (place for place, term in enumerate(condition) if valued(term)):
+            values = sorted({each.condition[place].partition("=")[2] for each in (first, *others)})
+            more = [f"{len(values) - _MOST_VALUES}-more"] if len(values) > _MOST_VALUES else []
+            condition[place] = f"{condition[place].partition('=')[0]}={'|'.join(values[:_MOST_VALUES] + more)}"
+        yield replace(first, condition=tuple(condition))
 
 
 def find_patterns(outcomes: Sequence[Outcome]) -> Iterator[Pattern]:
@@ -94,4 +116,4 @@ def find_patterns(outcomes: Sequence[Outcome]) -> Iterator[Pattern]:
         for observation in outcome.observations:
             sightings[observation.fault.check, observation.fault.state].append((outcome.case, observation))
     for each in sightings.values():
-        yield from _patterns(each, outcomes)
+        yield from _merged(_patterns(each, outcomes))

@@ -237,7 +237,8 @@ def _pairs(flow: _Flow, hazard: Hazard) -> Iterator[Fault]:
                 register = min(clashing)
                 name = register if isinstance(register, str) else register_name(flow.program.target, register)
                 message = f"{name} {hazard.what} too soon after {first.instruction.mnemonic}{needs}"
-                yield flow.fault(hazard.rule, name, then, message, first)
+                state = name if hazard.states < _FOREVER else f"{first.unit}-{then.unit}"
+                yield flow.fault(hazard.rule, state, then, message, first)
 
 
 def _lds_beside_memory(flow: _Flow) -> Iterator[Fault]:
@@ -274,8 +275,7 @@ def _sgpr_read_runs(flow: _Flow) -> Iterator[Fault]:
             for then in flow.within(last, _DS_NOPS, lambda step: int(step.name == "ds_nop")):
                 if then.unit == SALU:
                     message = f"scalar work follows a run of VALU reads of SGPRs without {_DS_NOPS} ds_nop"
-                    run = register_name(flow.program.target, min(_sgprs_read(last)))
-                    yield flow.fault("W36", run, then, message, last)
+                    yield flow.fault("W36", "ds_nop", then, message, last)
                     break
 
 

@@ -81,9 +81,8 @@ def _check_restore(stage: Stage, machine: Machine, saved: State) -> None:
         for number in user_barriers(wanted):
             wanted.complete(number)
     # These are the new wave's, so the restore must leave them as it found them.
-    kept = [roles.save_request, roles.host_trap_request]
-    for name in kept:
-        wanted.set_field(name, 0)
+    kept = [roles.save_request]
+    wanted.set_field(roles.save_request, 0)
     if target.has("W03"):
         kept.append(roles.priority)
         wanted.set_field(

@@ -15,6 +15,8 @@ from cwsr.verify.cases import Case
 from cwsr.verify.contents import Contents
 
 GROUPS_IN_A_CLUSTER = 2
+_PC_FENCE = 40
+"""Where a handler may move the PC, two of its bits are fixed here: no program is at an end of the address space."""
 _TMA = 0x7F5A_FFFF_F800
 
 
@@ -168,7 +170,7 @@ def _barriers(target: Target, case: Case) -> dict[int, BarrierState]:
         # Neighbours differ in both counts. The first lacks one signal, and one in the middle is unused.
         count = 0 if number == 8 else waves - (number - 1) % waves
         signals = (count - number) % count if count and signalled else 0
-        barriers[number] = BarrierState(count, signals, int("upper-bits" in case))
+        barriers[number] = BarrierState(count, signals, int("upper-bits" in case and number == 1))
     return barriers
 
 
@@ -178,6 +180,8 @@ def program_state(target: Target, case: Case, contents: Contents) -> State:
     pc_high = target.field("TTMP1.PC_HI").mask
     ttmp1 = hardware.pop("TTMP1")
     pc = contents.value("PC_LO") & ~3 | (contents.value("PC_HI") & ones(target.geometry.address_bits - 32)) << 32
+    if "trap" in case or "host-trap" in case or case.value("code"):
+        pc = insert(pc, 3 << _PC_FENCE, 1 << _PC_FENCE)
     count = case.shape.waves * groups_of(case)
     waves = [_registers(target, case, contents, wave, hardware) for wave in range(count)]
     if "no-vgprs" in case:

@@ -72,6 +72,7 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
     yield replace(small, waves=2), ("reversed",)
     yield pair, ("xnack-error", "allow-replay")
     yield small, ("allow-replay",)
+    yield replace(small, lds=granule), ("vskip",)
     for shape in (least, small, usual, replace(usual, lds=granule), replace(full, lds=0), pair):
         yield shape, ("xnack-error",)
     yield _nearest(target, full, vgprs=136, sgprs=16, lds=9 * granule), ("xnack-error",)

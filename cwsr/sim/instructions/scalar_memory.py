@@ -60,7 +60,7 @@ def _transfer(bind: Binder) -> Run:
 
     def store(wave: Wave) -> None:
         error = wave.target.roles.data_error
-        wave.forbid("W04", wave.field(error), "store", f"a scalar store runs while {error} blocks it")
+        wave.forbid("W04", wave.field(error), "blocked-store", f"a scalar store runs while {error} blocks it")
         busy = any(request.stored for request in wave.counters.in_flight(SCALAR))
         wave.forbid("W11", int(busy), "store", "a scalar store follows another with no wait between")
         region, touched = locate(wave)

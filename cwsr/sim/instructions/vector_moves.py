@@ -12,6 +12,8 @@ _INDEX_MASK = 0x3FF
 @instruction(VALU, r"v_mov_b32|v_accvgpr_(read|write|mov)(_b32)?")
 def _move(bind: Binder) -> Run:
     register, read = bind.register(0, DST, written=True), bind.lane_words(1, SRC0)
+    if "accvgpr" in bind.name:
+        bind.modifier("op_sel_hi")  # Their encoding has it set.
 
     def run(wave: Wave) -> None:
         lanes = wave.lanes()
