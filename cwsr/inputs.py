@@ -8,18 +8,17 @@ from typing import IO, TYPE_CHECKING
 
 from cwsr.arch import TARGETS, Target
 from cwsr.errors import CwsrError, Diagnostic
-from cwsr.formats import SOURCE_SUFFIXES
+from cwsr.formats import ELF_MAGIC, SOURCE_SUFFIXES
 from cwsr.formats.binary import words_of
 from cwsr.formats.header import MAX_HEADER_BYTES, Header
 from cwsr.image import Image
 from cwsr.kernel.arrays import means_every, select_arrays
 from cwsr.kernel.recipes import recipe_of, targets_of
-from cwsr.kernel.tree import HEADER_NAME, Tree
+from cwsr.kernel.tree import Tree
 
 if TYPE_CHECKING:
     from cwsr.asm import Assembly, Defines
 
-_ELF = b"\x7fELF"
 _COMPRESSIONS = {b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"\x1f\x8b\x08": "gzip"}
 _HEADER_SUFFIXES = (".h", ".c", ".inc")
 _MODULE_SUFFIXES = (".ko", ".o", ".xz", ".zst", ".gz")
@@ -78,7 +77,7 @@ def assemble_source(
 
 def with_source_lines(image: Image, path: Path | None) -> Image:
     """Adds labels and lines to an image from a tree, if the tree's sources give exactly that image."""
-    if path is None or image.lines or not (path.is_dir() or path.name == HEADER_NAME):
+    if path is None or image.lines or not path.is_dir():
         return image
     try:
         rebuilt = Tree(path).assemble(image.target).image
@@ -103,15 +102,15 @@ def _from_stream(stream: IO[bytes], path: Path, targets: Sequence[Target]) -> In
     name, suffix = str(path), path.suffix.lower()
     data = stream.read(MAX_HEADER_BYTES + 1)
     compression = next((method for magic, method in _COMPRESSIONS.items() if data.startswith(magic)), None)
-    if suffix != ".bin" and (compression or data.startswith(_ELF)):
+    if suffix != ".bin" and (compression or data.startswith(ELF_MAGIC)):
         from cwsr.formats import elf
 
         if stream.seekable():
             stream.seek(0)
         else:
             stream = io.BytesIO(data + stream.read(elf.MAX_MODULE_BYTES))
-        plain = elf.decompressed(stream, compression, name) if compression else stream
-        return _from_arrays(elf.read_arrays(plain, name), targets, name)
+        with elf.decompressed(stream, compression, name) if compression else stream as plain:
+            return _from_arrays(elf.read_arrays(plain, name), targets, name)
     if suffix in _MODULE_SUFFIXES:
         raise CwsrError(f"{name} is not an ELF file, plain or compressed with xz, zstd or gzip")
     if suffix in _HEADER_SUFFIXES or (suffix != ".bin" and _is_text(data)):

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from cwsr.errors import CwsrError
 
 _NAME = re.compile(r"gfx(?P<major>\d{1,2}?)(?:(?P<minor>\d)[0-9a-f]|(?:-(?P<family>\d))?-generic)")
-# The UC_VERSION of each generation, which s_version carries.
-_MICROCODE_VERSIONS = {10: 4, 11: 6, 12: 9}
 # LLVM denies these the XNACK_MASK registers, which the handler that they share with gfx801 saves.
 LACK_HANDLER_REGISTERS = frozenset({"gfx802", "gfx803", "gfx805"})
 
@@ -41,11 +39,13 @@ class Processor:
         return (1 << (23 if self.generation >= 12 else 12)) - 1
 
     @property
-    def microcode_version(self) -> int | None:
-        """None where there is no s_version and no s_code_end."""
-        if self.generation > max(_MICROCODE_VERSIONS):
-            raise CwsrError(f"what sp3 puts in s_version on {self.name} is not known; write the source in LLVM syntax")
-        return _MICROCODE_VERSIONS.get(self.generation)
+    def max_smem_immediate(self) -> int:
+        """Of the number that a probe or a prefetch has in place of a data register."""
+        return 31 if self.generation >= 12 else 127
+
+    @property
+    def has_version_and_code_end(self) -> bool:
+        return self.generation >= 10
 
     @property
     def vector_cache_flags(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from cwsr.arch import Target
 from cwsr.arch.processors import Processor
 from cwsr.asm.clang import find_clang
-from cwsr.asm.encode import Code
+from cwsr.asm.object_code import Code
 from cwsr.asm.source import printable
 from cwsr.errors import CwsrError, Diagnostic
 from cwsr.formats.header import render_arrays

@@ -31,13 +31,15 @@ _CONSTANTS = (
     (11, 12, "MSG_RTN_", {"GET_TMA": 130, "SAVE_WAVE": 132}),
     (12, 12, "MSG_RTN_", {"GET_CLUSTER_BARRIER_STATE": 136}),
     (12, 12, "", {name: number for number, name in enumerate(SCOPES)}),
+    (10, 12, "UC_VERSION_", {"GFX7": 0, "GFX10": 4, "GFX11": 6, "GFX12": 9}),
+    (10, 12, "UC_VERSION_", {"W64_BIT": 0x2000, "W32_BIT": 0x4000, "MDP_BIT": 0x8000}),
     # Sources of 2017 to 2019 use these without declaring them.
     (9, 9, "SQ_WAVE_IB_STS_", {"RCNT_SIZE": 5, "FIRST_REPLAY_SIZE": 1}),
 )
 
 LLVM_OPERAND = re.compile(
     r"off|null|(src_)?(scc|vccz|execz|lds_direct|pops_exiting_wave_id|(shared|private)_(base|limit))"
-    r"|src_flat_scratch_base_(lo|hi)|p[12]?0|attr\d+|(TH|UC_VERSION)_[A-Z0-9_]+"
+    r"|src_flat_scratch_base_(lo|hi)|p[12]?0|attr\d+|TH_[A-Z0-9_]+"
 )
 LLVM_FUNCTION = re.compile(
     r"abs|neg|sext|lit|lit64|(vm|exp|lgkm)cnt(_sat)?|depctr_\w+|instid[01]|instskip|swizzle|gpr_idx|hwreg|sendmsg"

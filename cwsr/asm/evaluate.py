@@ -21,6 +21,7 @@ class Evaluator:
         self.constants = constants
         self.symbols = symbols
         self.scope = Scope()
+        self._left_to_llvm: dict[str, Scope] = {}
 
     def value(self, node: Expression, llvm_names: bool = False) -> Value:
         """With `llvm_names`, an unknown name is left for LLVM to judge."""
@@ -64,9 +65,13 @@ class Evaluator:
     def label(self, name: str, owner: Scope) -> Address:
         return Address(name + owner.label_suffix)
 
-    def suggestion(self, name: str) -> str:
-        names = chain(self.constants, _REGISTER_NAMES, self.scope.names(), self.symbols)
-        return did_you_mean(name, islice(names, _MOST_SUGGESTIONS_TRIED))
+    def rejected_name(self, name: str) -> Fault | None:
+        """The error for a name that was left to LLVM, once LLVM does not know it either."""
+        return self._unknown_name(name, self._left_to_llvm[name]) if name in self._left_to_llvm else None
+
+    def _unknown_name(self, name: str, scope: Scope) -> Fault:
+        names = chain(self.constants, _REGISTER_NAMES, scope.names(), self.symbols)
+        return Fault(f"unknown name '{name}'{did_you_mean(name, islice(names, _MOST_SUGGESTIONS_TRIED))}", name)
 
     def _name(self, name: str, llvm_names: bool) -> Value:
         if owner := self.scope.owner(name):
@@ -80,8 +85,9 @@ class Evaluator:
         if name in self.symbols:
             return int(self.symbols[name])
         if llvm_names and name.isupper():
+            self._left_to_llvm[name] = self.scope
             return Verbatim(name)
-        raise Fault(f"unknown name '{name}'{self.suggestion(name)}", name)
+        raise self._unknown_name(name, self.scope)
 
     def _chain(self, node: Chain) -> Value:
         result = self.value(node.first)

@@ -14,26 +14,11 @@ from cwsr.formats.binary import MAX_HANDLER_BYTES
 
 _HALF_WORD = (-(1 << 15), (1 << 16) - 1)
 _WORD = (-(1 << 31), (1 << 32) - 1)
-# Mnemonics, the position of the operand, its range, and whether it can also be written as `name(...)`.
-_OPERANDS = (
-    (r"s_(waitcnt|delay_alu|set_gpr_idx_mode)", 0, _HALF_WORD, True),
-    (
-        r"s_(nop|sleep|monitor_sleep|trap|sethalt|setkill|setprio(_inc_wg)?|(inc|dec)perflevel|ttracedata_imm|clause"
-        r"|(round|denorm)_mode|inst_prefetch|set_inst_prefetch_distance|barrier_(wait|leave)|set_vgpr_msb"
-        r"|wait_(event|\w+cnt))",
-        0,
-        _HALF_WORD,
-        False,
-    ),
-    (r"s_setreg_imm32_b32", 1, _WORD, False),
-    (r"s_sendmsg_rtn_b(32|64)", 1, (0, 255), True),
-    (r"s_atc_probe(_buffer)?", 0, (0, 127), False),
-    (r"s_(buffer_)?prefetch_(data|inst)(_pc_rel)?", -1, (0, 127), False),
-    (r"\.rept?", 0, (0, limits.STATEMENTS), False),
-    (r"\.(fill|space|skip|zero|org|balign[wl]?|align|nops|dcb(\.\w)?|ds(\.\w)?)", 0, (0, MAX_HANDLER_BYTES), False),
-    (r"\.p2align[wl]?", 0, (0, 16), False),
+_PLAIN_SOPP = (
+    r"s_(nop|sleep|monitor_sleep|trap|sethalt|setkill|setprio(_inc_wg)?|(inc|dec)perflevel|ttracedata_imm|clause"
+    r"|(round|denorm)_mode|inst_prefetch|set_inst_prefetch_distance|barrier_(wait|leave)|set_vgpr_msb|wait_(event|\w+cnt))"
 )
-_MODIFIERS = {"dmask": 15, "row_mask": 15, "bank_mask": 15, "bitop3": 255}
+_MODIFIERS = {"dmask": 15, "row_mask": 15, "bank_mask": 15, "fi": 1, "bitop3": 255}
 # A value runs up to the next word that no operator joins to it.
 _MODIFIER = re.compile(
     rf"\b(offset|{'|'.join(_MODIFIERS)})\s*:\s*(.+?)(?=(?<=[\w)])\s+[A-Za-z_\\]|\s*(?:,|::|$))",
@@ -58,13 +43,18 @@ class Bound:
 
 def bounds(mnemonic: str, rest: str, processor: Processor) -> Iterator[Bound]:
     """What the operands of one line of LLVM assembly have to meet."""
-    if rule := _operand_rule(mnemonic):
+    if rule := _operand_rule(mnemonic.lower(), processor):
         position, (low, high), has_symbolic_form = rule
-        operands = _split_operands(rest)
+        operands = split_operands(rest)
         value = operands[position] if position < len(operands) else ""
         # A macro's argument could turn out to be such a form, which is no expression.
         if value and not _CALL.search(value) and not (has_symbolic_form and "\\" in value):
-            yield Bound(value, low, high, "the limit" if mnemonic.startswith(".") else f"the operand of {mnemonic}")
+            yield Bound(
+                value,
+                low,
+                high,
+                f"the limit for {mnemonic}" if mnemonic.startswith(".") else f"the operand of {mnemonic}",
+            )
     if ":" in rest:
         for name, value in _MODIFIER.findall(rest):
             if name != "offset":
@@ -74,11 +64,23 @@ def bounds(mnemonic: str, rest: str, processor: Processor) -> Iterator[Bound]:
 
 
 @lru_cache(maxsize=1024)
-def _operand_rule(mnemonic: str) -> tuple[int, tuple[int, int], bool] | None:
-    return next((rule[1:] for rule in _OPERANDS if re.fullmatch(rule[0], mnemonic, re.IGNORECASE)), None)
+def _operand_rule(mnemonic: str, processor: Processor) -> tuple[int, tuple[int, int], bool] | None:
+    """The position of the operand, its range, and whether it can also be written as `name(...)`."""
+    rules = {
+        r"s_(waitcnt|delay_alu|set_gpr_idx_mode)": (0, _HALF_WORD, True),
+        _PLAIN_SOPP: (0, _HALF_WORD, False),
+        r"s_setreg_imm32_b32": (1, _WORD, False),
+        r"s_sendmsg_rtn_b(32|64)": (1, (0, 255), True),
+        r"s_atc_probe(_buffer)?": (0, (0, processor.max_smem_immediate), False),
+        r"s_(buffer_)?prefetch_(data|inst)(_pc_rel)?": (-1, (0, processor.max_smem_immediate), False),
+        r"\.rept?": (0, (0, limits.STATEMENTS), False),
+        r"\.(fill|space|skip|zero|org|b?align[wl]?|nops|(dcb|ds)(\.\w)?)": (0, (0, MAX_HANDLER_BYTES), False),
+        r"\.p2align[wl]?": (0, (0, 16), False),
+    }
+    return next((rule for pattern, rule in rules.items() if re.fullmatch(pattern, mnemonic)), None)
 
 
-def _split_operands(text: str) -> list[str]:
+def split_operands(text: str) -> list[str]:
     operands, depth = [""], 0
     for piece in re.split(r"([,()\[\]])", text):
         depth += (piece in ("(", "[")) - (piece in (")", "]"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cwsr.arch.processors import Processor
 from cwsr.asm.builtins import CACHE_FLAGS, FLAGS, FLAGS_AFTER, FLAGS_BEFORE, SCOPES
 from cwsr.asm.source import Fault
-from cwsr.asm.values import Complement, Register, Value, Verbatim, described, spelled
+from cwsr.asm.values import Complement, Register, Value, Verbatim, described, is_place, spelled
 from cwsr.asm.widths import operand_widths
 
 _BUFFER = ("buffer_", "tbuffer_")
@@ -45,6 +45,9 @@ def lower(operation: Operation, processor: Processor, warn: Callable[[str], None
             del operands[0]
     elif mnemonic.startswith("v_accvgpr_") and len(operands) == 2:
         _name_accumulator(mnemonic, operands)
+    # LLVM would silently take a label's distance from the instruction; what sp3 takes is not known.
+    if (place := next(filter(is_place, operands), None)) and "branch" not in mnemonic and "_call_" not in mnemonic:
+        raise Fault("a handler has no fixed address; use the distance between two labels", str(place))
     if "64" not in mnemonic.removesuffix("_e64"):
         operands = [_as_word(operand) for operand in operands]
     words = [mnemonic, ", ".join(map(spelled, operands)), *modifiers.values()]
@@ -103,7 +106,9 @@ def _modifiers(operation: Operation, processor: Processor) -> dict[str, str]:
         texts[name] = text
     names = [name for name, text in texts.items() if text]
     if operation.mnemonic.startswith((*_VECTOR_MEMORY, "s_", "ds_")):
-        names.sort(key=lambda name: _RANK.get(name, len(_RANK)))
+        # The one instruction that wants lds before its cache flags.
+        ranks = _RANK | {"lds": _RANK["scope"]} if operation.mnemonic == "buffer_store_lds_dword" else _RANK
+        names.sort(key=lambda name: ranks.get(name, len(ranks)))
     return {name: texts[name] for name in names}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from cwsr.asm import limits
 from cwsr.asm.source import Fault
-from cwsr.asm.values import Address, Complement, Register, Value, Verbatim, described, integer, spelled
+from cwsr.asm.values import Address, Complement, Register, Value, Verbatim, described, integer, is_place, spelled
 
 
 def _quotient(left: int, right: int) -> int:
@@ -53,11 +53,19 @@ def _symbolic(symbol: str, left: Value, right: Value) -> Value:
     if symbol in ("==", "!=") and not isinstance(left, Address) and not isinstance(right, Address):
         return int((left == right) == (symbol == "=="))
     if symbol in _ON_ADDRESSES and isinstance(left, Address | int) and isinstance(right, Address | int):
-        return Address(f"({spelled(left)} {symbol} {spelled(right)})")
+        return _on_addresses(symbol, left, right)
     if symbol in ("&", "|") and type(left) is type(right) is Verbatim:  # vmcnt(0) & lgkmcnt(0)
         return Verbatim(f"{left} {symbol} {right}")
     hint = "; write r[n] for the register n places after r" if isinstance(left, Register) and symbol == "+" else ""
     raise Fault(f"cannot apply '{symbol}' to {described(left)} and {described(right)}{hint}", symbol)
+
+
+def _on_addresses(symbol: str, left: Address | int, right: Address | int) -> Address:
+    places = is_place(left), is_place(right)
+    allowed = {(True, True): ("-",), (True, False): ("+", "-"), (False, True): ("+",)}.get(places, _ON_ADDRESSES)
+    if symbol not in allowed:
+        raise Fault(f"cannot apply '{symbol}' to a label; use the distance between two labels", symbol)
+    return Address(f"({spelled(left)} {symbol} {spelled(right)})", is_distance=places[0] == places[1])
 
 
 def unary(symbol: str, value: Value) -> Value:
@@ -66,7 +74,7 @@ def unary(symbol: str, value: Value) -> Value:
     if symbol == "-":
         if isinstance(value, int | float):
             return -value
-        return Address(f"(0 - {value})") if isinstance(value, Address) else Verbatim(f"-{value}")
+        return _on_addresses("-", 0, value) if isinstance(value, Address) else Verbatim(f"-{value}")
     if symbol == "+" and isinstance(value, float):
         return value
     number = integer(value, f"the operand of '{symbol}'")

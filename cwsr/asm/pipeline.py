@@ -9,9 +9,10 @@ from cwsr.arch.processors import Processor
 from cwsr.asm import quirks
 from cwsr.asm.assembly import Assembly
 from cwsr.asm.clang import find_clang
-from cwsr.asm.encode import Code, encode
+from cwsr.asm.encode import encode
 from cwsr.asm.expand import Expander
 from cwsr.asm.llvm_syntax import read_statements
+from cwsr.asm.object_code import Code
 from cwsr.asm.preprocess import Defines, Preprocessor
 from cwsr.asm.probe import check_clang
 from cwsr.asm.program import parse_program
@@ -63,7 +64,7 @@ def _assemble_sp3(
     shader = Origin(program.shader.line)
     expander = Expander(program, program.shader, processor, symbols, preprocessor.warnings)
     statements = quirks.framed(expander.expand(), processor, expander.wave_size, shader)
-    code = encode(statements, processor, preprocessor.clang, shader)
+    code = encode(statements, processor, preprocessor.clang, shader, expander.rejected_name)
     quirks.fill_setreg_sdst(code, processor)
     quirks.pad_to_even(code, shader)
     return code

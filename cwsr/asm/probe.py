@@ -9,6 +9,7 @@ from elftools.elf.elffile import ELFFile
 from cwsr.arch.processors import Processor
 from cwsr.asm.clang import REMEDY, Clang
 from cwsr.errors import CwsrError
+from cwsr.formats import ELF_MAGIC
 
 # Generations, instruction, and the bytes that clang 22 gives it: one for each format that a handler uses.
 # Builds of LLVM differ in what they put in the unused third source of VOP3.
@@ -44,7 +45,7 @@ def known_processor(clang: Clang, name: str) -> Processor | None:
     if not name.replace("-", "").isalnum() or name.startswith(("-", "generic")):
         return None
     run = clang.assemble(".long .amdgcn.gfx_generation_number, .amdgcn.gfx_generation_minor", Processor(name, 0, 0))
-    if run.status or run.messages or not run.output.startswith(b"\x7fELF"):
+    if run.status or run.messages or not run.output.startswith(ELF_MAGIC):
         return None
     return Processor(name, *struct.unpack("<2I", _code(run.output)))
 
@@ -65,6 +66,5 @@ def check_clang(clang: Clang, processor: Processor) -> None:
     encoded = io.BytesIO(_code(run.output))
     for text, expected in probes:
         if (found := encoded.read(len(expected))) != expected:
-            raise CwsrError(
-                f"{clang} encodes the probe '{text}' for {processor.name} as {found.hex()}, not {expected.hex()}; {REMEDY}"
-            )
+            difference = f"as {found.hex()}, not {expected.hex()}"
+            raise CwsrError(f"{clang} encodes the probe '{text}' for {processor.name} {difference}; {REMEDY}")

@@ -3,24 +3,28 @@
 from dataclasses import replace
 
 from cwsr.arch.processors import Processor
-from cwsr.asm.encode import Code
-from cwsr.asm.source import Origin, Statement
+from cwsr.asm.builtins import constants
+from cwsr.asm.object_code import Code
+from cwsr.asm.source import Fault, Origin, Statement
 
-_WAVE_SIZE_BITS = {32: 0x4000, 64: 0x2000}
 _CODE_END_COUNT = 5
 _SDST_SHIFT = 16
 
 
 def framed(statements: list[Statement], processor: Processor, wave_size: int, shader: Origin) -> list[Statement]:
     """Puts s_version before the first instruction that is no s_branch, and s_code_end after the last."""
-    if (version := processor.microcode_version) is None:
+    if not processor.has_version_and_code_end:
         return statements
+    names = constants(processor.generation)
+    if (version := names.get(f"UC_VERSION_GFX{processor.generation}")) is None:
+        raise shader.error(Fault(f"what sp3 puts in s_version on {processor.name} is not known; use LLVM syntax"))
+    version |= names[f"UC_VERSION_W{wave_size}_BIT"]
     statements = statements + [Statement("s_code_end", shader)] * _CODE_END_COUNT
     first = next(
         at for at, line in enumerate(statements) if not line.text.startswith("s_branch ") and line.text[-1] != ":"
     )
     if not statements[first].text.startswith("s_version "):
-        statements.insert(first, Statement(f"s_version {_WAVE_SIZE_BITS[wave_size] | version:#x}", shader))
+        statements.insert(first, Statement(f"s_version {version:#x}", shader))
     return statements
 
 

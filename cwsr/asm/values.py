@@ -56,6 +56,9 @@ class Verbatim:
 class Address(Verbatim):
     """A label, or arithmetic on labels, which LLVM works out once it has placed them."""
 
+    is_distance: bool = False
+    """Whether it is the same wherever the code is loaded."""
+
 
 class Complement(int):
     """The result of `~`, whose leading ones stand for any width: `~0x80000000` fits a 32-bit operand."""
@@ -98,6 +101,10 @@ def spelled(value: Value) -> str:
     if not -(1 << 63) <= value < 1 << 64:
         raise Fault(f"{value:#x} does not fit in any operand")
     return f"{value:d}" if -64 <= value <= 64 else f"{value:#x}"
+
+
+def is_place(value: Value) -> bool:
+    return isinstance(value, Address) and not value.is_distance
 
 
 def described(value: Value) -> str:

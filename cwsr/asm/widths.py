@@ -61,6 +61,8 @@ def operand_widths(mnemonic: str, count: int, ends_in_register: bool) -> tuple[i
     """In 32-bit registers. Operands that it leaves out are taken as they are written."""
     if memory := _SCALAR_MEMORY.match(mnemonic):
         return _data_width(mnemonic), 4 if memory[1] == "buffer_" else 2
+    if mnemonic in ("s_memtime", "s_memrealtime"):
+        return (2,)
     if mnemonic.startswith("s_"):
         return _scalar_alu(mnemonic)
     if mnemonic.startswith(("buffer_", "tbuffer_")):

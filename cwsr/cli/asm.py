@@ -59,8 +59,10 @@ def command(
     A kernel source gets the ASIC_FAMILY of the target, unless -D sets one.
     """
     target = _select(name)
-    build = assemble_source if isinstance(target, Target) else assemble
-    assembly = build(source, target, parse_defines(defines), include_dirs)  # type: ignore[operator]
+    if isinstance(target, Target):
+        assembly = assemble_source(source, target, parse_defines(defines), include_dirs)
+    else:
+        assembly = assemble(source, target, parse_defines(defines), include_dirs)
     for warning in assembly.warnings:
         click.echo(str(warning), err=True)
     if isinstance(target, Target) and (size := assembly.image.size) > target.size_limit:

@@ -112,7 +112,7 @@ def _echo_differences(result: Rebuilt) -> None:
 def command(path: Path, targets: list[Target], recipes: tuple[str, ...], as_json: bool) -> None:
     """Rebuild each array of TREE's cwsr_trap_handler.h from its source, and compare.
 
-    Exit status: 0 identical, 1 an array differs or is too large, 2 a source does not assemble, 3 an array has no recipe.
+    Exit status: 0 identical, 1 an array differs or is too large, 2 a source has errors, 3 an array has no recipe.
     """
     results = rebuild_tree(Tree(path), targets, recipes)
     if as_json:

@@ -1,13 +1,14 @@
 """Handler arrays in ELF files: objects, and kernel modules as distributions compress them."""
 
 import gzip
-import io
 import lzma
 import re
 import struct
+import tempfile
 import zlib
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import zstandard
 from elftools.common.exceptions import ELFError
@@ -15,12 +16,14 @@ from elftools.construct import ConstructError
 from elftools.elf.elffile import ELFFile
 
 from cwsr.errors import CwsrError
+from cwsr.formats import ELF_MAGIC
 from cwsr.formats.binary import MAX_HANDLER_BYTES, MIB, words_of
 
 # A module with debug information is about 700 MiB.
 MAX_MODULE_BYTES = 1024 * MIB
 # The suffix is one that link-time optimisation adds to a static symbol.
 _ARRAY_SYMBOL = re.compile(rb"(cwsr_trap_\w+_hex)[.\0]")
+_OPENERS: dict[str, Callable[..., Any]] = {"xz": lzma.open, "zstd": zstandard.open, "gzip": gzip.open}
 _DAMAGE = (ELFError, ConstructError, struct.error, ValueError, OverflowError, AssertionError, OSError, zlib.error)
 
 
@@ -70,19 +73,19 @@ def _read(elf: ELFFile, offset: int, size: int) -> bytes:
     return bytes(elf.stream.read(size))
 
 
-def decompressed(stream: IO[bytes], method: str, name: str) -> IO[bytes]:
+@contextmanager
+def decompressed(stream: IO[bytes], method: str, name: str) -> Iterator[IO[bytes]]:
     """`method` is `xz`, `zstd` or `gzip`."""
-    openers = {"xz": lzma.open, "zstd": zstandard.open, "gzip": gzip.open}
-    plain = io.BytesIO()
-    try:
-        with openers[method](stream, "rb") as reader:  # type: ignore[operator]
-            while chunk := reader.read(4 * MIB):
-                plain.write(chunk)
-                if plain.getbuffer()[:4] != b"\x7fELF":
-                    raise CwsrError(f"{name} is compressed but holds no kernel module; unpack it first")
-                if plain.tell() > MAX_MODULE_BYTES:
-                    raise CwsrError(f"{name} unpacks to more than the limit of {MAX_MODULE_BYTES // MIB} MiB")
-    except (lzma.LZMAError, zstandard.ZstdError, zlib.error, EOFError, OSError) as error:
-        raise CwsrError(f"{name} is a damaged {method} file: {error}") from error
-    plain.seek(0)
-    return plain
+    with tempfile.SpooledTemporaryFile(64 * MIB) as plain:
+        try:
+            with _OPENERS[method](stream, "rb") as reader:
+                while chunk := reader.read(4 * MIB):
+                    if not plain.tell() and not chunk.startswith(ELF_MAGIC):
+                        raise CwsrError(f"{name} is compressed but holds no kernel module; unpack it first")
+                    plain.write(chunk)
+                    if plain.tell() > MAX_MODULE_BYTES:
+                        raise CwsrError(f"{name} unpacks to more than the limit of {MAX_MODULE_BYTES // MIB} MiB")
+        except (lzma.LZMAError, zstandard.ZstdError, zlib.error, EOFError, gzip.BadGzipFile) as error:
+            raise CwsrError(f"{name} is a damaged {method} file: {error}") from error
+        plain.seek(0)
+        yield plain

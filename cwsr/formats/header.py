@@ -12,9 +12,9 @@ MAX_HEADER_BYTES = 8 * MIB
 
 _COMMENT_OR_STRING = re.compile(rb'/\*.*?(?:\*/|\Z)|//(?:\\\r?\n|[^\r\n])*+|"(?:\\.|[^"\\\r\n])*+"?', re.DOTALL)
 # Attributes may stand between the brackets and the initialiser.
-_DECLARATION = re.compile(rb"(?<!\w)(\w++)\s*+\[([^\[\]]{0,80})\][\w\s(),]{0,200}+=\s*+\{")
+_DECLARATION = re.compile(rb"(?<!\w)(\w++)\s*+\[[^\[\]]{0,80}\][\w\s(),]{0,200}+=\s*+\{")
 _WORD = re.compile(rb"\s*+(0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,20}|[1-9][0-9]{0,19})[uUlL]{0,3}\s*+(?:,|(?=\}))")
-_SPACE = re.compile(rb"\s*")
+_NOT_SPACE = re.compile(rb"\S")
 _OTHER_WIDTH = re.compile(rb"\b(?:char|short|(?:__)?[us](?:8|16|64)|u?int(?:8|16|64)_t)\s+(?:const\s+)?\Z")
 
 
@@ -34,12 +34,17 @@ class Header:
             raise CwsrError(f"{name} is larger than the limit of {MAX_HEADER_BYTES // MIB} MiB for a header")
         if content.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise self._error("the file is UTF-16; save it as UTF-8", 0)
-        code = _COMMENT_OR_STRING.sub(lambda match: b" " * len(match[0]), content)
+        code = _COMMENT_OR_STRING.sub(self._blanked, content)
         position = 0
         while declaration := _DECLARATION.search(code, position):
             position = self._read_array(code, declaration)
         if not self.arrays:
             raise self._error("no array such as 'static const uint32_t cwsr_trap_gfx12_hex[] = {' in this file", 0)
+
+    def _blanked(self, comment: re.Match[bytes]) -> bytes:
+        if comment[0].startswith(b"/*") and not comment[0][2:].endswith(b"*/"):
+            raise self._error("this comment never ends", comment.start())
+        return b" " * len(comment[0])
 
     def _read_array(self, code: bytes, declaration: re.Match[bytes]) -> int:
         name, start = declaration[1].decode(), declaration.start()
@@ -56,13 +61,12 @@ class Header:
             if 4 * len(words) > MAX_HANDLER_BYTES:
                 raise self._error(f"{name} is larger than the limit of {MAX_HANDLER_BYTES // MIB} MiB", start)
             position = word.end()
-        end = _SPACE.match(code, position).end()  # type: ignore[union-attr]
-        if end == len(code):
+        if not (following := _NOT_SPACE.search(code, position)):
             raise self._error(f"the file ends inside {name}", start)
-        if code[end : end + 1] != b"}":
-            raise self._error(f"expected a 32-bit number and a comma in {name}", end)
-        self.arrays[name] = Array(tuple(words), slice(declaration.end(), end))
-        return end
+        if following[0] != b"}":
+            raise self._error(f"expected a 32-bit number and a comma in {name}", following.start())
+        self.arrays[name] = Array(tuple(words), slice(declaration.end(), following.start()))
+        return following.end()
 
     def _error(self, message: str, position: int) -> CwsrError:
         start = self.content.rfind(b"\n", 0, position) + 1

@@ -1,0 +1,88 @@
+"""Reads back the object that LLVM wrote."""
+
+import io
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from cwsr.asm.source import Fault, Origin, Statement
+from cwsr.formats.binary import MAX_HANDLER_BYTES, MIB
+
+MARK = "cwsr.at."
+"""Starts the label that is put before each statement. The statement's index and a serial number follow."""
+# Name, section and value of an Elf64_Sym. With a symbol for each statement, pyelftools would take most of the time.
+_SYMBOL = struct.Struct("<I2xHQ8x")
+_UNDEFINED = 0
+
+
+@dataclass
+class Code:
+    statements: list[Statement]
+    words: list[int]
+    labels: dict[str, int]
+    statement_at: dict[int, int]
+    """The index of the statement that starts at each byte offset, in order of offset."""
+
+
+class _Symbol(NamedTuple):
+    name: str
+    section: int
+    value: int
+
+
+class ObjectFile:
+    def __init__(self, content: bytes, statements: list[Statement], start: Origin) -> None:
+        self._statements = statements
+        self._start = start
+        elf = ELFFile(io.BytesIO(content))
+        self._sections = list(elf.iter_sections())
+        self._text = [section.name for section in self._sections].index(".text")
+        self._symbols = []
+        for table in (section for section in self._sections if section["sh_type"] == "SHT_SYMTAB"):
+            names = self._sections[table["sh_link"]].data()
+            for at, section, value in _SYMBOL.iter_unpack(table.data()):
+                self._symbols.append(_Symbol(names[at : names.index(0, at)].decode(errors="replace"), section, value))
+
+    def code(self) -> Code:
+        text = self._sections[self._text].data()
+        self._check_sections()
+        if len(text) > MAX_HANDLER_BYTES:
+            raise self._error(MAX_HANDLER_BYTES, f"the code grows past the limit of {MAX_HANDLER_BYTES // MIB} MiB")
+        if len(text) % 4:
+            raise self._error(len(text), f"the code has {len(text)} bytes, which is not a whole number of words")
+        if not text:
+            raise self._error(0, "the source has no instructions")
+        named = sorted((symbol for symbol in self._symbols if symbol.section == self._text), key=lambda s: s.value)
+        return Code(
+            self._statements,
+            list(struct.unpack(f"<{len(text) // 4}I", text)),
+            {symbol.name: symbol.value for symbol in named if symbol.name and not symbol.name.startswith(MARK)},
+            {offset: index for offset, index in self._marks(self._text).items() if offset < len(text)},
+        )
+
+    def _marks(self, section: int) -> dict[int, int]:
+        """Of several statements at one offset, only the last can have taken room."""
+        marks = []
+        for symbol in self._symbols:
+            if symbol.section == section and symbol.name.startswith(MARK):
+                index, _, serial = symbol.name.removeprefix(MARK).partition(".")
+                marks.append((symbol.value, int(serial), int(index)))
+        return {offset: index for offset, _, index in sorted(marks)}
+
+    def _check_sections(self) -> None:
+        for number, section in enumerate(self._sections):
+            if number != self._text and section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
+                raise self._error(0, f"a handler is all in .text, but this goes to {section.name}", section=number)
+            if section["sh_type"] == "SHT_RELA" and section["sh_info"] == self._text:
+                relocation = section.get_relocation(0)  # type: ignore[attr-defined]
+                offset, symbol = relocation["r_offset"], self._symbols[relocation["r_info_sym"]]
+                if symbol.section == _UNDEFINED and symbol.name:
+                    raise self._error(offset, f"unknown name '{symbol.name}'", symbol.name)
+                raise self._error(offset, "a handler has no fixed address; use the distance between two labels")
+
+    def _error(self, offset: int, message: str, token: str = "", section: int = 0) -> Exception:
+        before = [index for at, index in self._marks(section or self._text).items() if at <= offset]
+        return (self._statements[before[-1]].origin if before else self._start).error(Fault(message, token))

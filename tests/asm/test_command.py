@@ -1,0 +1,129 @@
+import shlex
+import subprocess
+
+import pytest
+
+from cwsr.arch import TARGETS
+from cwsr.asm import OUTPUT_SUFFIXES
+from cwsr.asm.clang import find_clang
+from cwsr.asm.includes import scan_includes
+from cwsr.inputs import load_images
+
+SOURCE = """shader main
+    s_branch L_END
+    pause(2)
+    s_setreg_imm32_b32 hwreg(HW_REG_MODE), 0
+L_END:
+    s_endpgm
+end
+function pause(n)
+L_HERE:
+    s_sleep n // a short one
+end
+"""
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.asm").write_text(SOURCE)
+    return tmp_path / "k.asm"
+
+
+@pytest.mark.parametrize("target", ["gfx9", "gfx12"])
+def test_every_output_holds_the_same_code(cwsr, source, target):
+    for suffix in OUTPUT_SUFFIXES:
+        assert cwsr("asm", source, "-t", target, "-o", f"out/k{suffix}").exit_code == 0
+    (image,) = load_images(source, [TARGETS[target]])
+    for suffix in (".bin", ".h", ".o", ".s"):
+        assert load_images(source.parent / f"out/k{suffix}", [image.target])[0].words == image.words
+    subprocess.run(
+        ["gcc", "-Wall", "-Werror", "-fsyntax-only", "-x", "c", "-include", "out/k.h", "/dev/null"], check=True
+    )
+    symbols = subprocess.run(["readelf", "-sW", "out/k.o"], capture_output=True, text=True, check=True).stdout
+    assert any(row.endswith("L_END") and f"{image.symbols['L_END']:016x}" in row for row in symbols.splitlines())
+    at = image.symbols["L_END"] - 12
+    (row,) = (row for row in (source.parent / "out/k.lst").read_text().splitlines() if "s_sleep" in row)
+    assert row.split()[:4] == [f"{at:04x}", f"{image.words[at // 4]:08x}", "s_sleep", "2"]
+    assert row.endswith("k.asm:10  s_sleep n // a short one")
+
+
+def test_outputs_do_not_depend_on_the_folder(bench):
+    one, other = (bench.file(SOURCE, name=f"{folder}/k.asm") for folder in ("a", "b/c"))
+    assert all(one.render(suffix) == other.render(suffix) for suffix in OUTPUT_SUFFIXES)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("GFX940", "v_mov_b64 v[0:1], v[2:3]"),
+        ("gfx906", "v_dot4_i32_i8 v0, v1, v2, v3"),
+        ("gfx803", "s_mov_b32 s0, xnack_mask_lo"),
+        ("9.4.2", "v_accvgpr_mov_b32 a1, a2"),
+        ("gfx700", "s_dcache_inv_vol"),
+        ("bonaire", "s_dcache_inv_vol"),
+    ],
+)
+def test_names_of_processors(cwsr, source, name, line):
+    source.with_suffix(".s").write_text(line)
+    assert cwsr("asm", "k.s", "-t", name, "-o", "k.h").exit_code == 0
+    assert cwsr("asm", "k.s", "-t", "gfx600", "-o", "k.h").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("k.asm -t gfx99 -o k.bin", "unknown target"),
+        ("k.asm -t gfx9 -o k.hex", "the choices are"),
+        ("k.asm -t gfx9 -D L_END=( -o k.bin", "k.asm:2:"),
+        ("k.asm -t gfx9 -D 1=2 -o k.bin", "cannot define"),
+        ("absent.asm -t gfx9 -o k.bin", "no such file"),
+        ("k.bin -t gfx9 -o k.lst", "cannot tell the language"),
+        ("k.s -t gfx9 -o ./k.s", "one of the sources"),
+    ],
+)
+def test_a_failed_run_changes_nothing(cwsr, source, arguments, message):
+    source.with_suffix(".bin").write_bytes(b"old!")
+    source.with_suffix(".s").write_text("s_nop 0")
+    before = {path: path.read_bytes() for path in source.parent.iterdir()}
+    result = cwsr("asm", *arguments.split(), "--depfile", "k.d")
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in source.parent.iterdir()} == before
+
+
+def test_depfile_and_scanner_name_every_include(cwsr, source):
+    folder = source.parent / "my $inc#"
+    folder.mkdir()
+    (folder / "a.inc").write_text('#include "b.inc"\n')
+    (folder / "b.inc").write_text('#if 0\n#include "a.inc"\n#endif\n')
+    source.write_text('#include "a.inc"\n' + SOURCE)
+    assert cwsr("asm", "k.asm", "-t", "gfx9", "-I", folder.name, "-o", "k.h", "--depfile", "k.d").exit_code == 0
+    a, b = (rf"my\ $$inc\#/{name}.inc" for name in "ab")
+    assert source.with_suffix(".d").read_text() == f"k.h: \\\n  k.asm \\\n  {a} \\\n  {b}\n\n{a}:\n\n{b}:\n"
+    assert scan_includes(source, [folder]) == [folder / "a.inc", folder / "b.inc"]
+
+
+def test_a_source_gets_the_symbols_of_its_target(cwsr, source):
+    source.write_text("shader main\n.long SLOT_PC_HI, SLOT_M0\nend\n")
+    assert load_images(source, [TARGETS["gfx9"]])[0].words == (8, 0)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ('exec {clang} "$@"', ""),
+        ('exec {clang} $(echo "$@" | sed s/gfx1200/gfx9999/)', "does not know the processor gfx1200"),
+        ('sed "s/-1, 0/-1, 1/" | {clang} "$@"', "encodes the probe 'v_mbcnt_lo_u32_b32"),
+        ("exit 0", "does not know the processor"),
+    ],
+)
+def test_another_clang_is_probed(cwsr, source, monkeypatch, script, message):
+    program = source.parent / "clang"
+    program.write_text("#!/bin/sh\n" + script.format(clang=shlex.join(find_clang().command)))
+    program.chmod(0o755)
+    monkeypatch.setenv("CWSR_CLANG", str(program))
+    result = cwsr("asm", source, "-t", "gfx12", "-o", "k.bin")
+    assert result.exit_code == (2 if message else 0)
+    assert message in result.stderr
+    assert ("unset it" in result.stderr) == bool(message)
