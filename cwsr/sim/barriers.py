@@ -9,13 +9,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from cwsr.arch import Target
+from cwsr.arch import Target, conventions
 from cwsr.sim.memory import Lds
 
 if TYPE_CHECKING:
     from cwsr.sim.wave import Wave
 
-GROUP, TRAP, CLUSTER, TRAP_CLUSTER = -1, -2, -3, -4
+GROUP, TRAP = conventions.GROUP_BARRIER, conventions.TRAP_BARRIER
+CLUSTER, TRAP_CLUSTER = conventions.CLUSTER_BARRIER, conventions.TRAP_CLUSTER_BARRIER
 NAMES = {GROUP: "workgroup", TRAP: "trap", CLUSTER: "cluster", TRAP_CLUSTER: "trap cluster"}
 
 

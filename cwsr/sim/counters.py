@@ -36,17 +36,11 @@ class Counters:
             self.queues[STORE] = self.queues[LOAD]
         self.pending: dict[int, Request] = {}
         self.stalls = self.transfers = 0
-        self._most_loads = (1 << len(target.execution.waitcnt_vm)) - 1
 
     def issue(self, request: Request) -> None:
-        queue = self.queues[request.kind]
-        if request.kind == LOAD and len(queue) >= self._most_loads:
-            oldest = queue[-self._most_loads]
-            if oldest.kind == LOAD:
-                self.stalls = max(self.stalls, oldest.round_trips)
         request.round_trips = 0 if request.kind == MESSAGE or request.free else self.stalls + 1
         self.transfers += request.round_trips > 0
-        queue.append(request)
+        self.queues[request.kind].append(request)
         for register in request.registers:
             self.pending[register] = request
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cwsr.arch.conventions import DESCRIPTOR_ATC_SHIFT, DESCRIPTOR_MTYPE_SHIFT
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.values import Value, ones
 from cwsr.sim.wave import Wave
 from cwsr.sim.words import unpack
 
-_ATC_SHIFT, _MTYPE_SHIFT = 24, 27
 # What RDNA's OOB_SELECT field checks.
 _INDEX_AND_OFFSET, _INDEX, _EMPTY, _BYTES = range(4)
 
@@ -63,7 +63,7 @@ def _decode(wave: Wave, words: Sequence[Value], vector: bool) -> Descriptor:
         return Descriptor(base, 0, bits(1, high_bits, 7) | bits(2, 0, 32) << 7 | bits(3, 0, 6) << 39)
     stride, records = bits(1, 16, 14), bits(2, 0, 32)
     if target.has("REPLY_HI.ATC"):
-        for name, shift in (("REPLY_HI.ATC", _ATC_SHIFT), ("REPLY_HI.MTYPE", _MTYPE_SHIFT)):
+        for name, shift in (("REPLY_HI.ATC", DESCRIPTOR_ATC_SHIFT), ("REPLY_HI.MTYPE", DESCRIPTOR_MTYPE_SHIFT)):
             field = target.field(name)
             wrong = (words[3] >> shift ^ wave.reply >> 32 + field.shift) & ones(field.width)
             wave.forbid("W30", wrong, field.name, f"a descriptor lacks the {field.name} that the launcher gave")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from cwsr.arch.conventions import POLL_PRIORITY, POLL_SLEEP
 from cwsr.sim.counters import MESSAGE, Request
 from cwsr.sim.scalars import EXEC
 from cwsr.sim.values import less, nonzero
@@ -13,9 +14,6 @@ from cwsr.sim.words import named, pack
 
 if TYPE_CHECKING:
     from cwsr.sim.wave import Wave
-
-_POLL_PRIORITY = 2
-_SHORTEST_SAFE_SLEEP = 2
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,11 @@ class Launcher:
         if not self._looks_again(wave):
             return
         priority = wave.target.roles.priority
-        hasty = wave.history.sleep < _SHORTEST_SAFE_SLEEP
+        hasty = wave.history.sleep < POLL_SLEEP
         wave.forbid("W06", int(hasty), "sleep", "EXEC is polled without an s_sleep of at least 2")
-        wave.forbid("W05", less(wave.field(priority), _POLL_PRIORITY), priority, "not raised to 2 for the poll")
+        wave.forbid("W05", less(wave.field(priority), POLL_PRIORITY), priority, "not raised to 2 for the poll")
         wave.history.awaits_reply = False
+        wave.instructions -= wave.history.polls[wave.pc] - wave.steps_left  # The wait is the launcher's cost.
         for half in (EXEC, EXEC + 1):
             wave.counters.pending.pop(half, None)
         wave.put_pair(EXEC, wave.reply)

@@ -109,8 +109,11 @@ class Binder:
 
     def source(self, index: int) -> Source:
         low = self.word(index)
+        if self.operands[index].kind == "const":
+            constant = self.operands[index].value
+            return lambda wave: constant
         if self.operands[index].count == 1:
-            return lambda wave: unpack(low(wave))
+            return lambda wave: word if (word := low(wave)) <= MASK else unpack(word)
         high = self.word(index, 1)
         return lambda wave: unpack(low(wave)) | unpack(high(wave)) << 32
 

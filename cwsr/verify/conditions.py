@@ -10,8 +10,6 @@ from cwsr.verify.explore import Observation, Outcome
 
 _MOST_CONDITIONS = 3
 _MOST_VALUES = 6
-# Where the cases cannot tell two explanations apart, the dimension that comes last here is blamed.
-_WIDENING_ORDER = ("wave", "sgprs", "vgprs", "waves", "shared_vgprs", "agprs", "lds")
 Box = dict[str, tuple[float, float]]
 """For each dimension that matters, the open interval in which the fault was seen."""
 Sighting = tuple[Case, Observation]
@@ -29,15 +27,15 @@ def _inside(box: Box, shape: Shape) -> bool:
     return all(low < getattr(shape, name) < high for name, (low, high) in box.items())
 
 
-def _widest_box(shape: Shape, clean: Sequence[Shape]) -> Box:
-    """Around a failing shape, with no clean shape inside, and with bounds on as few dimensions as possible."""
+def _widest_box(shape: Shape, clean: Sequence[Shape], last: str) -> Box:
+    """Around a failing shape, with no clean shape inside. `last` is widened last, so it tends to take the blame."""
     box: Box = {name: (getattr(shape, name) - 1, getattr(shape, name) + 1) for name in DIMENSIONS}
 
     def blockers(name: str) -> list[int]:
         others = {other: bounds for other, bounds in box.items() if other != name}
         return [getattr(each, name) for each in clean if _inside(others, each)]
 
-    for name in _WIDENING_ORDER:
+    for name in sorted(reversed(DIMENSIONS), key=lambda name: name == last):
         sizes, size = blockers(name), getattr(shape, name)
         if sizes:
             below, above = [n for n in sizes if n < size], [n for n in sizes if n > size]
@@ -50,13 +48,24 @@ def _widest_box(shape: Shape, clean: Sequence[Shape]) -> Box:
     return box
 
 
+def _best_box(shape: Shape, clean: Sequence[Shape], failing: Sequence[Shape]) -> Box:
+    """The one that explains the most with the least. Having some of a resource is the likeliest cause."""
+
+    def merit(box: Box) -> tuple[int, ...]:
+        odd = [name for name, bounds in box.items() if bounds != (0, float("inf"))]
+        explained = sum(_inside(box, each) for each in failing)
+        return explained, -len(box), -len(odd), -sum(name not in ("vgprs", "wave") for name in odd)
+
+    return max((_widest_box(shape, clean, last) for last in DIMENSIONS), key=merit)
+
+
 def _bounds(box: Box, failing: Sequence[Shape]) -> Iterator[str]:
     for name in (name for name in DIMENSIONS if name in box):
         low, high = box[name]
         sizes = {getattr(shape, name) for shape in failing}
         if low == 0 and high == float("inf"):
             yield f"{name}>0"
-        elif len(sizes) == 1:
+        elif len(sizes) == 1 and (high < float("inf") or name == "wave"):
             yield f"{name}={min(sizes)}"
         elif high == float("inf"):
             yield f"{name}>={min(sizes)}"
@@ -76,8 +85,9 @@ def _patterns(sightings: list[Sighting], outcomes: Sequence[Outcome]) -> Iterato
         case, observation = first = sightings[0]
         flags, fault = frozenset(_flags(first)), observation.fault
         told[flags] += 1
-        clean = [each.case for each in outcomes if each.finished and each.case not in failing]
-        box = _widest_box(case.shape, [each.shape for each in clean if each.traits == case.traits])
+        peers = [each for each in outcomes if each.case.traits == case.traits]
+        clean = [each.case.shape for each in peers if each.finished and each.case not in failing]
+        box = _best_box(case.shape, clean, [each.shape for each, _ in sightings if each.traits == case.traits])
         rest = told[flags] > _MOST_CONDITIONS
         near = [each for each in sightings if flags <= _flags(each) and (rest or _inside(box, each[0].shape))]
         # Under further traits it is the same fault only if it looks the same.

@@ -47,7 +47,7 @@ def _counts(machine: Machine) -> Counts:
 def measure(image: Image) -> Cost:
     cost = Cost(image.size, {}, {})
     for name, shape in cost_shapes(image.target).items():
-        case = Case(shape, ("no-signals",))
+        case = Case(shape, ("no-signals", "allow-replay"))
         try:
             saved = save_seeded(image, case)
             cost.restore[name] = _counts(restore_records(image, case, saved.state, saved.records))

@@ -131,7 +131,9 @@ def _hardware(target: Target, contents: Contents, values: Mapping[str, Value]) -
         for register in target.registers
         if register.id is not None or register.name == "TTMP1"
     }
-    set_fields(target, hardware, values)
+    # A name of their own puts the enables beside their flags in a diagram's order, which keeps routing small.
+    enables = target.roles.maskable_enables
+    set_fields(target, hardware, {enables: contents.value(enables), **values})
     return hardware
 
 

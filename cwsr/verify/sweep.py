@@ -50,7 +50,8 @@ def _shapes(target: Target, wave: int) -> Iterator[Shape]:
         yield _nearest(target, least, vgprs=vgprs, lds=units * granule)
     for waves, lds in product((2, 3, 4), (0, granule)):
         yield replace(usual, waves=waves, lds=lds)
-    yield _nearest(target, least, waves=most, lds=granule)
+    yield _nearest(target, usual, waves=most, lds=granule)
+    yield replace(least, waves=2, lds=granule)
     yield _nearest(target, least, shared_vgprs=8, lds=granule)
     yield _nearest(target, least, vgprs=136, agprs=24, shared_vgprs=most, lds=5 * granule, waves=2)
     yield _nearest(target, least, vgprs=most, agprs=most, lds=most, waves=2)
@@ -73,8 +74,10 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
     yield pair, ("xnack-error", "allow-replay")
     yield small, ("allow-replay",)
     yield replace(small, lds=granule), ("vskip",)
+    yield _nearest(target, small, agprs=8), ("vskip",)
     for shape in (least, small, usual, replace(usual, lds=granule), replace(full, lds=0), pair):
         yield shape, ("xnack-error",)
+    yield _nearest(target, small, agprs=8), ("xnack-error",)
     yield _nearest(target, full, vgprs=136, sgprs=16, lds=9 * granule), ("xnack-error",)
     for where in BOUNDARIES:
         if where in ("start", "v0") or parts_of(target, full, True)[where]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from cwsr.arch.conventions import BARRIER_INIT_MEMBERS_SHIFT
 from cwsr.sim.barriers import CLUSTER, GROUP, TRAP, TRAP_CLUSTER, barrier_name
 from cwsr.sim.counters import SCALAR, Request
 from cwsr.sim.faults import NotModelled
@@ -12,7 +13,7 @@ from cwsr.sim.values import Value
 from cwsr.sim.wave import RESTORE, Wave
 from cwsr.sim.words import POISON, named, pack, unpack
 
-_ID_MASK, _MEMBERS_SHIFT, _MEMBERS_MASK = 0x1F, 16, 0x7F
+_ID_MASK, _MEMBERS_MASK = 0x1F, 0x7F
 # M0 holds the id's low bits alone, so the four negative ids read as 28 to 31.
 _FIRST_NEGATIVE_ID = 28
 
@@ -107,7 +108,7 @@ def _initialise(bind: Binder) -> Run:
     bind.reads.add(M0)
 
     def run(wave: Wave) -> None:
-        members = wave.path.concrete(unpack(wave.get(M0)) >> _MEMBERS_SHIFT & _MEMBERS_MASK)
+        members = wave.path.concrete(unpack(wave.get(M0)) >> BARRIER_INIT_MEMBERS_SHIFT & _MEMBERS_MASK)
         if barrier := wave.group.barriers.get(number_of(wave)):
             barrier.members, barrier.signals = members, 0
 

@@ -138,7 +138,10 @@ def _operate(bind: Binder) -> Run:
     tests, carries = name in _TESTING, name in _CARRYING
 
     def run(wave: Wave) -> None:
-        result = wave.path.compute(operation, *[read(wave) for read in inputs])
+        if len(inputs) == 2:  # By far the most common, and twice as quick this way.
+            result = wave.path.compute(operation, inputs[0](wave), inputs[1](wave))
+        else:
+            result = wave.path.compute(operation, *[read(wave) for read in inputs])
         write(wave, result)
         if tests:
             wave.put(SCC, pack(nonzero(result & mask)))
