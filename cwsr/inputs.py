@@ -32,8 +32,15 @@ class Input:
     warnings: Sequence[Diagnostic] = ()
 
 
-def read_input(path: Path | None, targets: Sequence[Target] = ()) -> Input:
+def read_input(
+    path: Path | None,
+    targets: Sequence[Target] = (),
+    defines: "Defines | None" = None,
+    include_dirs: Sequence[Path] = (),
+) -> Input:
     """None means our own handlers, and no targets means every one that the input has."""
+    if (defines or include_dirs) and not (path and Path(path).suffix.lower() in SOURCE_SUFFIXES):
+        raise CwsrError("-D and -I need a source as the input")
     if path is None:
         from cwsr.build import build_handler
 
@@ -46,7 +53,7 @@ def read_input(path: Path | None, targets: Sequence[Target] = ()) -> Input:
         return _from_arrays({name: array.words for name, array in header.arrays.items()}, targets, header.name)
     if path.suffix.lower() in SOURCE_SUFFIXES:
         wanted = (targets_of(path) if means_every(targets) else []) or _needed(targets, path)
-        return _assembled([assemble_source(path, target) for target in wanted])
+        return _assembled([assemble_source(path, target, defines, include_dirs) for target in wanted])
     try:
         with path.open("rb") as stream:
             return _from_stream(stream, path, targets)

@@ -35,7 +35,8 @@ class Run:
         if self.status == -signal.SIGXFSZ:
             return f"the source expands to more than the limit of {limits.CLANG_OUTPUT >> 20} MiB"
         if self.status in (-signal.SIGXCPU, -signal.SIGKILL):
-            return f"clang did not finish within the limit of {limits.CLANG_CPU_SECONDS} s"
+            limit = f"{limits.CLANG_CPU_SECONDS} s of CPU or {limits.CLANG_WAIT_SECONDS} s in all"
+            return f"clang did not finish within the limit of {limit}"
         if "out of memory" in self.messages or "bad_alloc" in self.messages:
             return f"clang needs more than the limit of {limits.CLANG_MEMORY >> 30} GiB of memory"
         return "clang crashed on this source" if self.status not in (0, 1) else ""

@@ -1,16 +1,14 @@
 """The values of sp3 expressions."""
 
 from collections.abc import Mapping
-from itertools import chain, islice
+from itertools import chain
 
 from cwsr.asm import builtins, operators
 from cwsr.asm.scope import Scope
-from cwsr.asm.source import Fault
+from cwsr.asm.source import Fault, suggestion
 from cwsr.asm.syntax import Call, Chain, Choice, Expression, Half, Index, List, Name, String, Unary
 from cwsr.asm.values import FILES, PAIRS, Address, Register, Value, Verbatim, described, integer, joined, register_named
-from cwsr.errors import did_you_mean
 
-_MOST_SUGGESTIONS_TRIED = 5000
 _REGISTER_NAMES = ("m0", *(pair + half for pair in PAIRS for half in ("", "_lo", "_hi")))
 
 
@@ -59,8 +57,8 @@ class Evaluator:
         return builtins.call_builtin(node.name, [self.value(argument, llvm_names) for argument in node.arguments])
 
     def unknown_function(self, name: str, known: tuple[str, ...] = ()) -> Fault:
-        choices = (*known[:_MOST_SUGGESTIONS_TRIED], "hwreg", "sendmsg", "vmcnt", "lgkmcnt")
-        return Fault(f"unknown function '{name}'{did_you_mean(name, choices)}", name)
+        choices = (*known, "hwreg", "sendmsg", "vmcnt", "lgkmcnt")
+        return Fault(f"unknown function '{name}'{suggestion(name, choices)}", name)
 
     def label(self, name: str, owner: Scope) -> Address:
         return Address(name + owner.label_suffix)
@@ -71,7 +69,7 @@ class Evaluator:
 
     def _unknown_name(self, name: str, scope: Scope) -> Fault:
         names = chain(self.constants, _REGISTER_NAMES, scope.names(), self.symbols)
-        return Fault(f"unknown name '{name}'{did_you_mean(name, islice(names, _MOST_SUGGESTIONS_TRIED))}", name)
+        return Fault(f"unknown name '{name}'{suggestion(name, names)}", name)
 
     def _name(self, name: str, llvm_names: bool) -> Value:
         if owner := self.scope.owner(name):

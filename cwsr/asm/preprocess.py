@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cwsr.asm import limits
 from cwsr.asm.clang import REMEDY, TRIPLE, Clang
-from cwsr.asm.source import Line, SourceFile, printable
-from cwsr.errors import CwsrError, Diagnostic, Location, did_you_mean
+from cwsr.asm.source import Line, SourceFile, printable, suggestion
+from cwsr.errors import CwsrError, Diagnostic, Location
 from cwsr.formats.binary import read_start
 
 Defines = Mapping[str, str | int | None]
@@ -92,8 +92,8 @@ class Preprocessor:
         if not (undefined := _UNDEFINED.fullmatch(warning.message)):
             return warning
         text = b"\n".join(read_start(path, limits.SOURCE_BYTES) for path in self.dependencies if path.is_file())
-        macros = {name.decode() for name in re.findall(rb"#[ \t]*define[ \t]+(\w{1,255})", text)[:2000]}
-        return replace(warning, message=warning.message + did_you_mean(undefined[1], sorted(macros - {undefined[1]})))
+        macros = {name.decode() for name in re.findall(rb"#[ \t]*define[ \t]+(\w{1,255})", text)}
+        return replace(warning, message=warning.message + suggestion(undefined[1], sorted(macros - {undefined[1]})))
 
 
 def _check_readable(source: Path) -> None:

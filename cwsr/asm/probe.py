@@ -19,6 +19,8 @@ _PROBES = (
     ((8, 9), "s_load_dword s1, s[2:3], 16 glc", "410003c010000000"),
     ((8, 9), "v_mbcnt_lo_u32_b32 v1, -1, 0", "01008cd2c1000100"),
     ((8, 9), "buffer_store_dword v1, off, s[4:7], s2 offset:256", "000170e000010102"),
+    ((8, 9), "buffer_load_dword off, s[4:7], s2 lds", "000051e000000102"),
+    ((10,), "buffer_load_dword off, s[4:7], s2 lds", "000031e000000102"),
     ((10,), "s_getreg_b32 s1, hwreg(1, 2, 3)", "811001b9"),
     ((10,), "s_load_dword s1, s[2:3], 16 glc", "410001f4100000fa"),
     ((10,), "v_mbcnt_lo_u32_b32 v1, -1, 0", "010065d7c1000100"),

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from cwsr.asm.source import Fault
+from cwsr.asm.source import Fault, suggestion
 from cwsr.asm.values import Value
-from cwsr.errors import did_you_mean
 
 
 @dataclass(slots=True)
@@ -37,7 +36,5 @@ class Scope:
     def assign(self, name: str, value: Value) -> None:
         owner = self.owner(name)
         if not owner or name not in owner.variables:
-            raise Fault(
-                f"'{name}' is not a variable{did_you_mean(name, self.names()) or '; declare it with var'}", name
-            )
+            raise Fault(f"'{name}' is not a variable{suggestion(name, self.names()) or '; declare it with var'}", name)
         owner.variables[name] = value

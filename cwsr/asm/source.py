@@ -1,16 +1,18 @@
 """Preprocessed lines, and the way back from them to what the user wrote."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from cwsr.asm import limits
-from cwsr.errors import CwsrError, Diagnostic, Location
+from cwsr.errors import CwsrError, Diagnostic, Location, did_you_mean
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LONGEST_SHOWN = 400
 _MOST_CALLS_SHOWN = 8
+_MOST_COMPARISONS = 2_000_000
 
 
 class Fault(Exception):
@@ -45,6 +47,17 @@ class SourceFile:
 
     def at(self, number: int, column: int = 0) -> Location:
         return Location(self.name, number, column, self.text(number))
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """`did_you_mean` over the first of the choices: the work grows with the product of the lengths."""
+    affordable, work = [], 0
+    for choice in choices:
+        work += len(choice) * len(name)
+        if work > _MOST_COMPARISONS:
+            break
+        affordable.append(choice)
+    return did_you_mean(name, affordable)
 
 
 def printable(text: str) -> str:

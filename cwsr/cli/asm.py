@@ -1,4 +1,3 @@
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +11,11 @@ from cwsr.asm.clang import find_clang
 from cwsr.asm.probe import known_processor
 from cwsr.errors import CwsrError, Diagnostic
 from cwsr.files import write_atomically
+from cwsr.formats import parse_defines
 from cwsr.formats.depfile import render_depfile
 from cwsr.inputs import assemble_source
 
 _PATH = click.Path(path_type=Path)
-
-
-def parse_defines(given: Iterable[str]) -> dict[str, str]:
-    return {name: value if equals else "1" for name, equals, value in (define.partition("=") for define in given)}
 
 
 def _select(name: str) -> Target | Processor:
