@@ -7,10 +7,9 @@ that it lacks is ABSENT.
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from math import gcd
 
 from cwsr.arch import TARGETS, Field, Target, conventions
-from cwsr.arch.shape import FIXED_SGPRS, legal_values, make_shape
+from cwsr.arch.shape import FIXED_SGPRS, legal_values, make_shape, scalar_names
 from cwsr.errors import CwsrError
 from cwsr.layout import hwreg_offsets, record_parts
 from cwsr.layout.record import SHARED_VGPR_LANES
@@ -23,7 +22,7 @@ _NO_ID = 63
 
 
 def handler_symbols(target: Target) -> dict[str, int]:
-    parts = (_conventions, _fields, _roles, _parking, _layout, _features, _rules)
+    parts = (_conventions, _fields, _roles, _parking, _layout, _sgprs, _features, _rules)
     return {name: int(value) for part in parts for name, value in part(target).items()}
 
 
@@ -120,6 +119,13 @@ def _layout(target: Target) -> dict[str, int]:
     }
 
 
+def _sgprs(target: Target) -> dict[str, int]:
+    """The largest SGPR file: its plain registers, and the numbers of the named ones above them."""
+    names = scalar_names(target, FIXED_SGPRS)
+    named = {f"{name.upper()}_NUMBER": number for number, name in enumerate(names) if name != f"s{number}"}
+    return named | {"MOST_SGPRS": len(names), "PLAIN_SGPRS": len(names) - len(named)}
+
+
 def _features(target: Target) -> dict[str, int]:
     geometry, execution = target.geometry, target.execution
     granules = {
@@ -129,19 +135,16 @@ def _features(target: Target) -> dict[str, int]:
         "HAS_WAVE32": 32 in granules,
         "HAS_WAVE64": 64 in granules,
         "FEWEST_LANES": min(granules),
-        "FEWEST_VGPRS": gcd(*granules.values()),
+        "FEWEST_VGPRS": min(granules.values()),
         **{f"WAVE{lanes}_VGPR_GRANULE": granule for lanes, granule in granules.items()},
         "HAS_TWIN_AGPRS": geometry.agprs == "twin",
         "HAS_SPLIT_AGPRS": geometry.agprs == "split",
         "HAS_SHARED_VGPRS": geometry.max_shared_vgprs > 0,
         "ALLOCATES_SGPRS": geometry.allocates_sgprs,
-        "MOST_SGPRS": FIXED_SGPRS,
         "LDS_UNIT": geometry.lds_unit,
         "LDS_GRANULE": geometry.lds_granule,
         "ADDRESS_BITS": geometry.address_bits,
         "NAMED_BARRIERS": geometry.named_barriers,
-        "HAS_CLUSTERS": geometry.clusters,
-        "HAS_SPLIT_BARRIERS": execution.split_barriers,
         "HAS_SPLIT_COUNTERS": execution.counters == "split",
         "HAS_DESCRIPTORS": execution.descriptor in conventions.DESCRIPTOR_WORD3,
         "HAS_GPR_INDEXING": target.has("MODE.GPR_IDX_EN"),
