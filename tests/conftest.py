@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from cwsr.cli.main import main
+from cwsr.verify import verify
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("long", deadline=None, database=None, max_examples=5000)
@@ -37,6 +38,20 @@ def llvm():
     if not shutil.which("llvm-objdump-22"):
         lacking("needs LLVM 22: apt-get install llvm-22")
     return lambda tool: shutil.which(f"llvm-{tool}-22")
+
+
+@pytest.fixture(scope="session")
+def verdict():
+    """Gives the full report on an image, working it out only once."""
+    reports = {}
+
+    def of(image):
+        key = image.target, image.words
+        if key not in reports:
+            reports[key] = verify(image)
+        return reports[key]
+
+    return of
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,8 @@
 """Exit statuses and the options that several subcommands share."""
 
 import json
+import os
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import click
@@ -36,6 +38,17 @@ target_option = click.option(
     "-t", "--target", metavar="T", required=True, callback=_target, help="A target's name, alias or file."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, 256),
+    default=lambda: len(os.sched_getaffinity(0)),
+    help="Processes to use. Default: one a core.",
+)
+
+
+def exit_status(verdicts: Collection[str]) -> int:
+    return FINDINGS if "fail" in verdicts else UNDECIDED if "incomplete" in verdicts else CLEAN
 
 
 def echo_json(report: object) -> None:

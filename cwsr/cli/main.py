@@ -56,7 +56,14 @@ class LazyGroup(click.Group):
 
 def _print_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
     if wanted:
+        from cwsr.asm.clang import find_clang
+
         click.echo(f"cwsr {__version__}")
+        try:
+            clang = find_clang()
+            click.echo(f"{clang.version()} ({clang})")
+        except CwsrError as error:
+            click.echo(f"no clang: {error.diagnostic.message}")
         ctx.exit()
 
 
@@ -77,4 +84,6 @@ def main() -> None:
 
 
 def run() -> None:
+    # A file's name need not be text in the terminal's encoding.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main(prog_name="cwsr"))

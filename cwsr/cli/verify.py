@@ -1,24 +1,24 @@
 """`cwsr verify`."""
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, echo_json, json_option, targets_option
+from cwsr.cli.common import echo_json, exit_status, jobs_option, json_option, targets_option
+from cwsr.cli.progress import verify_with_progress
 from cwsr.errors import CwsrError
 from cwsr.files import write_atomically
+from cwsr.formats import parse_defines
 from cwsr.image import Image
 from cwsr.inputs import load_images, read_input, with_source_lines
 from cwsr.layout import build_area
 from cwsr.verify.baseline import accepted_ids, read_baseline, write_baseline
 from cwsr.verify.cases import parse_case
 from cwsr.verify.concrete import save_seeded
-from cwsr.verify.findings import FAIL, INCOMPLETE, Report
-from cwsr.verify.runner import Pair, verify_case, verify_pairs
+from cwsr.verify.findings import INCOMPLETE
+from cwsr.verify.runner import verify_case
 from cwsr.verify.sweep import all_cases
 from cwsr.verify.text import DISCLAIMER, report_json, report_lines
 
@@ -28,19 +28,6 @@ OURS = "ours"
 
 def _style(text: str, colour: str) -> str:
     return click.style(text, fg=colour, bold=True)
-
-
-def _sweep(pairs: Sequence[Pair], jobs: int) -> Iterator[Report]:
-    on_terminal = sys.stderr.isatty()
-    for pair in pairs:
-        target = pair[0].target
-        with click.progressbar(
-            length=len(all_cases(target)), label=target.name, file=sys.stderr, hidden=not on_terminal, show_pos=True
-        ) as bar:
-            (report,) = verify_pairs([pair], jobs, bar.update)
-        if on_terminal:
-            click.echo("\x1b[F\x1b[K", nl=False, err=True)  # The report takes the bar's line.
-        yield report
 
 
 def _write_save_area(image: Image, case_id: str, path: Path) -> None:
@@ -59,6 +46,8 @@ def input_or_ours(path: Path | None) -> Path | None:
 @click.command()
 @click.argument("path", metavar="[INPUT]", required=False, type=_PATH)
 @targets_option
+@click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="For a source: define a macro.")
+@click.option("-I", "include_dirs", metavar="DIR", type=_PATH, multiple=True, help="For a source: an include folder.")
 @click.option("--restore-with", metavar="INPUT", type=_PATH, help="Restore with this handler; 'ours' is cwsr's own.")
 @click.option("--baseline", "baselines", multiple=True, type=_PATH, help="Accept the findings that this file lists.")
 @click.option("--write-baseline", "new_baseline", type=_PATH, help="Accept today's findings in this file.")
@@ -66,11 +55,13 @@ def input_or_ours(path: Path | None) -> Path | None:
 @click.option("--trace", is_flag=True, help="With --case: print a line for each instruction.")
 @click.option("--save-area", type=_PATH, help="With --case: write what the handler saves, for cwsr dump.")
 @click.option("--list-cases", is_flag=True, help="Print the id of every case and stop.")
-@click.option("-j", "--jobs", type=click.IntRange(1, 256), help="Processes to use. Default: one a core.")
+@jobs_option
 @json_option
 def command(
     path: Path | None,
     targets: list[Target],
+    defines: tuple[str, ...],
+    include_dirs: tuple[Path, ...],
     restore_with: Path | None,
     baselines: tuple[Path, ...],
     new_baseline: Path | None,
@@ -78,7 +69,7 @@ def command(
     trace: bool,
     save_area: Path | None,
     list_cases: bool,
-    jobs: int | None,
+    jobs: int,
     as_json: bool,
 ) -> None:
     """Run a handler's machine code in the model and say whether wave state survives.
@@ -91,7 +82,7 @@ def command(
         raise click.UsageError("--write-baseline needs all cases; leave out --case")
     accepted = [read_baseline(each) for each in baselines]
     old_baseline = read_baseline(new_baseline) if new_baseline and new_baseline.exists() else {}
-    given = read_input(input_or_ours(path), targets)
+    given = read_input(input_or_ours(path), targets, parse_defines(defines), include_dirs)
     for warning in given.warnings:
         click.echo(str(warning), err=True)
     if list_cases:
@@ -108,7 +99,7 @@ def command(
             raise CwsrError(f"{restore_with} has no handler for {', '.join(missing)}; choose targets with -t")
         pairs = [(saver, by_name[saver.target.name]) for saver, _ in pairs]
     if case_id is None:
-        found = _sweep(pairs, jobs or len(os.sched_getaffinity(0)))
+        found = (verify_with_progress(pair, jobs) for pair in pairs)
     else:
         found = iter([verify_case(pairs[0], case_id, (lambda line: click.echo(line, err=as_json)) if trace else None)])
         if save_area:
@@ -120,6 +111,7 @@ def command(
         report = report.accepting({finding.id for finding in report.findings} if new_baseline else ids)
         reports.append(report)
         again = ["cwsr", "verify", *([str(path)] if path else []), "-t", image.target.file or report.target]
+        again += [f"-D{define}" for define in defines] + [f"-I{folder}" for folder in include_dirs]
         again += ["--restore-with", str(restore_with)] if restore_with else []
         results.append(report_json(report, image, again))
         if not as_json:
@@ -137,6 +129,5 @@ def command(
     if as_json:
         echo_json({"results": results})
     else:
-        click.echo(f"Wrote {new_baseline}." if new_baseline else DISCLAIMER.replace("Verified", "Checked"))
-    statuses = {result["status"] for result in results}
-    sys.exit(FINDINGS if FAIL in statuses else UNDECIDED if INCOMPLETE in statuses else CLEAN)
+        click.echo(f"Wrote {new_baseline}." if new_baseline else DISCLAIMER)
+    sys.exit(exit_status([str(result["status"]) for result in results]))

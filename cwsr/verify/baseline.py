@@ -11,7 +11,6 @@ from cwsr.files import write_atomically
 from cwsr.verify.findings import UNDECIDED, Report
 
 VERSION = 1
-KERNEL_BASELINE = Path(__file__).with_name("kernel_baseline.json")
 _MOST_BYTES = 4 << 20
 
 Baseline = dict[str, dict[str, str]]

@@ -57,6 +57,10 @@ class Report:
         severities = {finding.severity for finding in self.findings if not finding.known}
         return FAIL if ERROR in severities else INCOMPLETE if UNDECIDED in severities else PASS
 
+    def __str__(self) -> str:
+        found = (f"\n  {each.severity}: {each.message} [{each.id}; case {each.case}]" for each in self.findings)
+        return f"{self.target}: {self.status}{''.join(found)}"
+
     def accepting(self, ids: Collection[str]) -> "Report":
         """The report with these findings marked as known. What is undecided stays so."""
         marked = (replace(each, known=each.id in ids and each.severity != UNDECIDED) for each in self.findings)

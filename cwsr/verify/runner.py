@@ -1,8 +1,8 @@
-"""Runs the cases of one or more handlers, in this process or in several."""
+"""Runs the cases of a handler, in this process or in several."""
 
 import signal
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from multiprocessing import get_context
 
@@ -55,34 +55,24 @@ def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def verify_pairs(
-    pairs: Iterable[Pair], jobs: int = 1, progress: Callable[[int], None] | None = None
-) -> Iterator[Report]:
-    """A report for each pair; the same whatever `jobs` is. `progress` hears of each batch of finished cases."""
-    for pair in pairs:
-        saver, restorer = _programs(pair)
-        cases, outcomes, wasted = all_cases(saver.target), list[Outcome](), 0
-        tasks = (
-            (saver.target, pair[0].words, pair[1].words, cases[start : start + _CASES_PER_TASK])
-            for start in range(0, len(cases), _CASES_PER_TASK)
-        )
-        with ExitStack() as stack:
-            # New workers for each handler: their tables of unknown bits only grow.
-            pool = stack.enter_context(get_context("fork").Pool(jobs, _ignore_interrupts)) if jobs > 1 else None
-            for batch in pool.imap(_explore, tasks) if pool else map(_explore, tasks):
-                outcomes += batch
-                wasted += sum(outcome.wasted_steps for outcome in batch)
-                if progress:
-                    progress(len(batch))
-                if wasted > _MOST_WASTED_STEPS:
-                    break
-        yield make_report(saver, restorer, outcomes, len(cases) - len(outcomes))
-
-
-def verify(image: Image, restore_with: Image | None = None, *, jobs: int = 1) -> Report:
-    """Runs every case on a handler. With `restore_with`, that handler restores what the first one saved."""
-    (report,) = verify_pairs([(image, restore_with or image)], jobs)
-    return report
+def verify(
+    image: Image, restore_with: Image | None = None, *, jobs: int = 1, progress: Callable[[int], None] | None = None
+) -> Report:
+    """Runs every case. The report is the same whatever `jobs` is; `progress` hears how many more cases are done."""
+    saver, restorer = _programs((image, restore_with or image))
+    cases, outcomes, wasted = all_cases(image.target), list[Outcome](), 0
+    tasks = (
+        (image.target, image.words, restorer.image.words, cases[start : start + _CASES_PER_TASK])
+        for start in range(0, len(cases), _CASES_PER_TASK)
+    )
+    with get_context("fork").Pool(jobs, _ignore_interrupts) if jobs > 1 else nullcontext() as pool:
+        for batch in pool.imap(_explore, tasks) if pool else map(_explore, tasks):
+            outcomes += batch
+            if progress:
+                progress(len(batch))
+            if (wasted := wasted + sum(outcome.wasted_steps for outcome in batch)) > _MOST_WASTED_STEPS:
+                break
+    return make_report(saver, restorer, outcomes, len(cases) - len(outcomes))
 
 
 def verify_case(pair: Pair, case_id: str, trace: Callable[[str], None] | None = None) -> Report:

@@ -18,7 +18,7 @@ NOT_MODELLED = (
     "a wave trapped inside s_barrier",
     "the second-level handler",
 )
-DISCLAIMER = "Verified in a model; not run on hardware."
+DISCLAIMER = "Checked in a model; not run on hardware."
 _MOST_PLACES = 8
 _WIDTH = 116
 
@@ -82,9 +82,14 @@ def _coverage_lines(report: Report, image: Image, whole: bool) -> Iterator[str]:
 
 
 def report_lines(
-    report: Report, image: Image, command: Sequence[str], style: Style = lambda text, _: text, whole: bool = True
+    report: Report,
+    image: Image,
+    command: Sequence[str],
+    style: Style = lambda text, _: text,
+    whole: bool = True,
+    brief: bool = False,
 ) -> Iterator[str]:
-    """`command` runs this verification again. `whole` is false for a run of one case or of a mixed pair."""
+    """`command` verifies this again. `whole` is false for one case or a mixed pair; `brief` omits the coverage."""
     for finding in report.findings:
         yield from _finding_lines(report, finding, command, style)
     kinds = ["known" if finding.known else finding.severity for finding in report.findings]
@@ -92,5 +97,5 @@ def report_lines(
     counts += [(kinds.count(kind), kind) for kind in dict.fromkeys(kinds)]
     summary = ", ".join(f"{n} {what}{'s' * (n != 1 and what not in ('known', UNDECIDED))}" for n, what in counts)
     yield f"{report.target}: {style(report.status, 'green' if report.status == PASS else 'red')} ({summary})"
-    if report.status == PASS:
+    if report.status == PASS and not brief:
         yield from _coverage_lines(report, image, whole)

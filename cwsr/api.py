@@ -1,0 +1,70 @@
+"""The public Python API. docs/integrate.md describes it; every other module may change without notice."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from construct import Struct
+
+from cwsr import layout
+from cwsr.arch.selection import select_target
+from cwsr.arch.shape import make_shape
+from cwsr.errors import CwsrError
+from cwsr.image import Image
+from cwsr.inputs import assemble_source, load_images, with_source_lines
+from cwsr.verify import Finding, Report, runner
+from cwsr.verify.baseline import accepted_ids, read_baseline
+
+__all__ = ["CwsrError", "Finding", "Image", "Report", "assemble", "load", "verify", "wave_record"]
+
+_PathLike = str | os.PathLike[str]
+
+
+def assemble(
+    source: _PathLike,
+    target: str,
+    *,
+    defines: Mapping[str, str | int] | None = None,
+    include_dirs: Sequence[_PathLike] = (),
+) -> Image:
+    """Assembles an sp3 or LLVM-syntax source, as `cwsr asm` does."""
+    return assemble_source(Path(source), select_target(target), defines, list(map(Path, include_dirs))).image
+
+
+def load(path: _PathLike | None, target: str) -> Image:
+    """The handler in a kernel tree, header, source, binary or module. None gives cwsr's own."""
+    place = None if path is None else Path(path)
+    return with_source_lines(load_images(place, [select_target(target)])[0], place)
+
+
+def verify(
+    image: Image,
+    *,
+    restore_with: Image | None = None,
+    case: str | None = None,
+    baseline: _PathLike | None = None,
+    jobs: int = 1,
+) -> Report:
+    """Runs every case, or the one with this id. `restore_with` restores what `image` saves."""
+    accepted = [read_baseline(Path(baseline))] if baseline else []
+    if case is None:
+        report = runner.verify(image, restore_with, jobs=jobs)
+    else:
+        report = runner.verify_case((image, restore_with or image), case)
+    return report.accepting(accepted_ids(accepted, report.target))
+
+
+def wave_record(
+    target: str,
+    *,
+    wave: int | None = None,
+    vgprs: int | None = None,
+    agprs: int | None = None,
+    shared_vgprs: int | None = None,
+    sgprs: int | None = None,
+    lds: int | None = None,
+) -> Struct:
+    """The `construct` struct that parses and builds the record of a workgroup's first wave."""
+    chosen = select_target(target)
+    shape = make_shape(chosen, wave=wave, vgprs=vgprs, agprs=agprs, shared_vgprs=shared_vgprs, sgprs=sgprs, lds=lds)
+    return layout.wave_record(chosen, shape)

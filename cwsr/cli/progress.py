@@ -1,0 +1,21 @@
+"""A progress bar for the verifier, on a terminal only."""
+
+import sys
+
+import click
+
+from cwsr.verify import Report, verify
+from cwsr.verify.runner import Pair
+from cwsr.verify.sweep import all_cases
+
+_ERASE_LAST_LINE = "\x1b[F\x1b[K"
+
+
+def verify_with_progress(pair: Pair, jobs: int) -> Report:
+    if not sys.stderr.isatty():
+        return verify(*pair, jobs=jobs)
+    target = pair[0].target
+    with click.progressbar(length=len(all_cases(target)), label=target.name, file=sys.stderr, show_pos=True) as bar:
+        report = verify(*pair, jobs=jobs, progress=bar.update)
+    click.echo(_ERASE_LAST_LINE, nl=False, err=True)
+    return report
