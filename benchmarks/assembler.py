@@ -14,8 +14,8 @@ from cwsr.kernel.tree import Tree
 RUNS = 5
 CWSR = [sys.executable, "-m", "cwsr"]
 NEWEST = Path(os.environ.get("CWSR_KERNELS", Path.home() / ".cache/cwsr-kernels")) / "newest"
-# Ten lines each, so 150 of them are about as long as one of the kernel's sources.
-BLOCKS = (150, 1500, 15000)
+# Ten lines each, so 100 of them are about as long as one of the kernel's sources.
+BLOCKS = (100, 1000, 10000)
 BLOCK = """var OFFSET_{n} = ({n} << 2) & 0xffc // a different line each time, so that no cache helps
 function save_{n}(r_{n})
     s_cbranch_scc0 L_SKIP_{n}

@@ -44,6 +44,11 @@ class Processor:
         return 31 if self.generation >= 12 else 127
 
     @property
+    def has_64_bit_literals(self) -> bool:
+        """Without them, an unsigned 64-bit operand takes a 32-bit literal with zeros above it (inferred from LLVM)."""
+        return (self.generation, self.minor) >= (12, 5)
+
+    @property
     def has_version_and_code_end(self) -> bool:
         return self.generation >= 10
 

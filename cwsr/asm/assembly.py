@@ -32,13 +32,17 @@ class Assembly:
     dependencies: tuple[Path, ...]
     """The source and every file that it included."""
 
+    @property
+    def words(self) -> tuple[int, ...]:
+        return tuple(self.code.words)
+
     @cached_property
     def image(self) -> Image:
         if not self.target:
             raise CwsrError(f"{self.processor.name} has no trap handler")
         lines = {at: self.code.statements[index].origin.line for at, index in self.code.statement_at.items()}
         locations = {at: line.file.at(line.number) for at, line in lines.items()}
-        return Image(self.target, tuple(self.code.words), self.code.labels, locations)
+        return Image(self.target, self.words, self.code.labels, locations)
 
     @property
     def array_name(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from cwsr.arch.processors import Processor
 from cwsr.asm import limits
@@ -51,16 +52,29 @@ def encode(
 
 def _instrumented(statements: list[Statement], processor: Processor) -> Iterator[str]:
     for index, statement in enumerate(statements):
-        mnemonic, rest = _PARTS.match(statement.text).groups()  # type: ignore[union-attr]
-        tag = f" {TAG}{index}"
         if MARK in statement.text:
             raise statement.origin.error(Fault(f"names that start with {MARK} are the assembler's own"))
-        for bound in bounds(mnemonic, rest, processor):
-            if not bound.is_plainly_met:
-                value = bound.expression
-                yield f".if (({value}) < {bound.low}) || (({value}) > {bound.high}){tag}"
-                yield f'.error "{value} does not fit in {bound.field} ({bound.low} to {bound.high})"{tag}'
-                yield ".end\n.endif"
-        if mnemonic and (not mnemonic.startswith(".") or _TAKES_ROOM.fullmatch(mnemonic)):
+        tag = f" {TAG}{index}"
+        checks, takes_room = _checks(statement.text, processor)
+        for check in checks:
+            yield check + tag
+        if takes_room:
             yield f"cwsr.mark {index}{tag}"
         yield statement.text + tag
+
+
+@lru_cache(maxsize=4096)
+def _checks(text: str, processor: Processor) -> tuple[list[str], bool]:
+    """The lines that stop LLVM if a value is out of range, and whether the statement can give bytes."""
+    mnemonic, rest = _PARTS.match(text).groups()  # type: ignore[union-attr]
+    checks = []
+    for bound in bounds(mnemonic, rest, processor):
+        if not bound.is_plainly_met:
+            value = bound.expression
+            checks += [
+                f".if (({value}) < {bound.low}) || (({value}) > {bound.high})",
+                f'.error "{value} does not fit in {bound.field} ({bound.low} to {bound.high})"',
+                ".end",
+                ".endif",
+            ]
+    return checks, bool(mnemonic and (not mnemonic.startswith(".") or _TAKES_ROOM.fullmatch(mnemonic)))

@@ -8,14 +8,21 @@ from cwsr.asm import limits
 from cwsr.asm.includes import find_include
 from cwsr.asm.preprocess import Preprocessor
 from cwsr.asm.source import Fault, Origin, Statement
+from cwsr.errors import CwsrError
 
 _BEFORE_COMMENT = re.compile(r'(?:[^;"]++|"(?:[^"\\]|\\.)*+"?)*+')
 _FILE_DIRECTIVE = re.compile(r'\.(include|incbin)\s+"([^"\0]*)"(.*)', re.IGNORECASE)
+# The preprocessor does not know that `;` starts a comment, and would drop the lines after one of these.
+_RUNAWAY_COMMENT = re.compile(rb'(?:[^;"/]|"[^"]*"|/(?![/*]))*+;(?:.*\\\s*|(?:(?!/\*).)*+/\*(?!.*\*/).*)')
 _LONGEST_LINE = 16 * limits.OPERAND_LENGTH
 
 
 def read_statements(source: Path, preprocessor: Preprocessor, symbols: Mapping[str, int]) -> list[Statement]:
     statements = list(_Reader(preprocessor).read(source))
+    for file in {statement.origin.line.file: None for statement in statements}:
+        for number, line in enumerate(file.lines, 1):
+            if b";" in line and _RUNAWAY_COMMENT.fullmatch(line):
+                raise CwsrError("a ';' comment cannot end in a backslash or leave '/*' open", file.at(number))
     text = "\n".join(statement.text for statement in statements)
     free = set(re.findall(r"(?<![\w.])[A-Z]\w*+(?!\s*:)", text)) - set(re.findall(r"\b(\w++)\s*+:", text))
     given = [

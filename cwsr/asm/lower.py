@@ -25,6 +25,7 @@ _ORDER = (
     *FLAGS_AFTER,
 )
 _RANK = {name: rank for rank, name in enumerate(_ORDER)}
+_LOWEST_INLINE = -16
 _OLD_NAMES = {"inst_offset": "offset"}
 
 
@@ -50,6 +51,10 @@ def lower(operation: Operation, processor: Processor, warn: Callable[[str], None
         raise Fault("a handler has no fixed address; use the distance between two labels", str(place))
     if "64" not in mnemonic.removesuffix("_e64"):
         operands = [_as_word(operand) for operand in operands]
+    elif mnemonic.startswith("s_") and mnemonic.endswith(("_b64", "_u64")) and not processor.has_64_bit_literals:
+        for operand, width in zip(operands, operand_widths(mnemonic, len(operands), False), strict=False):
+            if width == 2 and isinstance(operand, int) and operand < _LOWEST_INLINE:
+                warn(f"{operand} becomes a 32-bit literal, and the upper half of the operand will be zero")
     words = [mnemonic, ", ".join(map(spelled, operands)), *modifiers.values()]
     return " ".join(filter(None, words))
 

@@ -15,7 +15,7 @@ from cwsr.formats.binary import read_start
 
 Defines = Mapping[str, str | int | None]
 
-_OPTIONS = f"-cc1 -triple {TRIPLE} -E -undef -nostdsysteminc -nobuiltininc -Wundef -fno-caret-diagnostics"
+_OPTIONS = f"-cc1 -triple {TRIPLE} -E -undef -nostdsysteminc -nobuiltininc -Wundef -Wcomment -fno-caret-diagnostics"
 _MARKER = re.compile(rb'# (\d+) "((?:[^"\\]|\\.)*)"( 1)?[ \d]*')
 _MESSAGE = re.compile(r"^(?:(.*?):(\d+):(\d+): )?(?:fatal )?(error|warning): (.*?)(?: \[-W[^\]]*\])?$", re.MULTILINE)
 _UNDEFINED = re.compile(r"'(\w{1,255})' is not defined, evaluates to 0")

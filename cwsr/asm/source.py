@@ -30,7 +30,7 @@ class SourceFile:
         self.name = name
 
     @cached_property
-    def _lines(self) -> list[bytes]:
+    def lines(self) -> list[bytes]:
         # A #line directive can name anything, so the file need not be there.
         try:
             if not Path(self.name).is_file():
@@ -41,9 +41,9 @@ class SourceFile:
             return []
 
     def text(self, number: int) -> str:
-        if not 0 < number <= len(self._lines) or len(self._lines[number - 1]) > _LONGEST_SHOWN:
+        if not 0 < number <= len(self.lines) or len(self.lines[number - 1]) > _LONGEST_SHOWN:
             return ""
-        return printable(self._lines[number - 1].decode(errors="replace").rstrip())
+        return printable(self.lines[number - 1].decode(errors="replace").rstrip())
 
     def at(self, number: int, column: int = 0) -> Location:
         return Location(self.name, number, column, self.text(number))

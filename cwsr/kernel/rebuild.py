@@ -36,12 +36,12 @@ class Rebuilt:
     def status(self) -> str:
         if not self.assembly:
             return "error" if self.error else "undecided"
-        return "identical" if self.assembly.image.words == self.shipped else "differs"
+        return "identical" if self.assembly.words == self.shipped else "differs"
 
     @property
     def size(self) -> int:
         """Of what the sources give, if they give anything."""
-        return self.assembly.image.size if self.assembly else 4 * len(self.shipped)
+        return 4 * len(self.assembly.words if self.assembly else self.shipped)
 
     @property
     def fits(self) -> bool:
@@ -79,8 +79,6 @@ def update(tree: Tree, results: Sequence[Rebuilt]) -> None:
             raise result.error
         if result.limit is not None:
             check_size(result.array, result.size, result.limit)
-    content = tree.header.with_words(
-        {result.array: result.assembly.image.words for result in results if result.assembly}
-    )
+    content = tree.header.with_words({result.array: result.assembly.words for result in results if result.assembly})
     if content != tree.header.content:
         write_atomically(tree.header_path, content)

@@ -92,6 +92,8 @@ def test_a_value_that_llvm_would_truncate_is_an_error(bench, language, cpu, line
         ("s_nop 0\n.data\n.long 1", 3, "all in .text"),
         ("s_nop 0\n.byte 1", 2, "whole number of words"),
         ('s_nop 0\n.include "absent"', 2, "not found"),
+        ("s_nop 0\ns_nop 1 ; C:\\\ns_nop 2", 2, "cannot end in a backslash"),
+        ("s_nop 0 ; a/*\ns_nop 1 ; */", 1, "leave '/*' open"),
         ("", 1, "no instructions"),
     ],
 )
@@ -116,6 +118,12 @@ def test_warnings(bench):
         (5, "the source is written for VI, but is assembled for gfx900"),
         (6, "the address v1 is ignored without offen or idxen"),
     ]
+
+
+def test_a_negative_literal_in_a_64_bit_operand_warns_where_it_loses_its_sign(bench):
+    body = "s_mov_b64 s0, -16\ns_and_b64 s0, s0, ~0xff\ns_lshl_b64 s0, s0, -99"
+    assert [warning.location.line for warning in bench.sp3(body).warnings] == [3]
+    assert not bench.sp3(body, cpu="gfx1250").warnings
 
 
 DOUBLING = "#define A0 s_nop 0\n" + "".join(f"#define A{n} A{n - 1} A{n - 1}\n" for n in range(1, 50))
