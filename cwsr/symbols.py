@@ -27,7 +27,8 @@ def handler_symbols(target: Target) -> dict[str, int]:
 
 
 def _hwreg(target: Target, field: Field) -> int:
-    return (target.register[field.register].id or _NO_ID) | field.shift << 6 | field.width - 1 << 11
+    number = target.register[field.register].id
+    return (_NO_ID if number is None else number) | field.shift << 6 | field.width - 1 << 11
 
 
 def _whole(target: Target, register: str) -> int:

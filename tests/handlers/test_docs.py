@@ -1,0 +1,67 @@
+"""docs/handlers.md says what the handlers do today, and scripts/cost-report keeps its figures."""
+
+import re
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+
+from cwsr.arch import TARGETS
+from cwsr.errors import CwsrError
+from cwsr.handlers import source_of
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/handlers.md").read_text(encoding="utf-8")
+
+
+def table(page, header):
+    """The rows, by their first cell, of the table whose header starts so."""
+    lines = page[page.index(header) :].partition("\n\n")[0].splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|")]
+    return {row[0]: dict(zip(rows[0], row, strict=True)) for row in rows[2:]}
+
+
+def test_the_rule_table_marks_each_rule_where_it_binds_and_says_why_not_elsewhere():
+    rows = table(PAGE, "| rule | in short |")
+    for name, target in TARGETS.items():
+        assert {rule for rule, row in rows.items() if row[name]} == set(target.rules)
+    for rule, row in rows.items():
+        assert bool(row["why not elsewhere"]) != all(row[name] for name in TARGETS), rule
+
+
+def test_the_macros_that_the_rule_table_names_exist():
+    code = "".join(path.read_text() for path in source_of(TARGETS["gfx12"]).parent.rglob("*.sp3"))
+    places = " ".join(row["how it is kept"] for row in table(PAGE, "| rule | in short |").values())
+    assert set(re.findall(r"`(\w+)`", places)) - set(re.findall(r"^function (\w+)", code, re.MULTILINE)) == set()
+
+
+@pytest.fixture(scope="module")
+def script():
+    return SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/cost-report")))
+
+
+def our_figures(page):
+    return {
+        target: [cell.split()[0] for cell in row.values()] for target, row in table(page, "| target | bytes |").items()
+    }
+
+
+def test_the_cost_table_is_current(script, our_cost, tmp_path):
+    (tmp_path / script.PAGE).write_text(PAGE, encoding="utf-8")
+    comparisons = [script.Comparison(name, our_cost(name), our_cost("gfx8")) for name in TARGETS]
+    script.write_report(comparisons, r"<a> & \1", tmp_path)
+
+    page = (tmp_path / script.PAGE).read_text(encoding="utf-8")
+    assert page != PAGE
+    assert script.TABLE.sub("", page) == script.TABLE.sub("", PAGE)
+    assert our_figures(page) == our_figures(PAGE), "run scripts/cost-report"
+    assert {r"<a> & \1", *TARGETS} <= {element.text for element in ElementTree.parse(tmp_path / script.CHART).iter()}
+
+
+def test_a_page_without_a_place_for_the_table_is_left_alone(script, tmp_path):
+    (tmp_path / script.PAGE).write_text("words\n")
+    with pytest.raises(CwsrError, match="lacks the comments"):
+        script.write_report([], "Linux", tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["words\n"]
