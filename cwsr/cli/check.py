@@ -7,9 +7,9 @@ import click
 
 from cwsr.arch import Target
 from cwsr.arch.selection import select_target
-from cwsr.cli.asm import parse_defines
 from cwsr.cli.common import BAD_INPUT, CLEAN, FINDINGS, UNDECIDED, echo_json, json_option, targets_option
 from cwsr.errors import CwsrError
+from cwsr.formats import parse_defines
 from cwsr.kernel.rebuild import Rebuilt, rebuild
 from cwsr.kernel.recipes import Recipe
 from cwsr.kernel.tree import Tree

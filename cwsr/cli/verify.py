@@ -1,6 +1,7 @@
 """`cwsr verify`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ from cwsr.layout import build_area
 from cwsr.verify.baseline import accepted_ids, read_baseline, write_baseline
 from cwsr.verify.cases import parse_case
 from cwsr.verify.concrete import save_seeded
-from cwsr.verify.findings import INCOMPLETE
+from cwsr.verify.findings import INCOMPLETE, Report
 from cwsr.verify.runner import verify_case
 from cwsr.verify.sweep import all_cases
 from cwsr.verify.text import DISCLAIMER, report_json, report_lines
@@ -98,10 +99,11 @@ def command(
         if missing := [saver.target.name for saver, _ in pairs if saver.target.name not in by_name]:
             raise CwsrError(f"{restore_with} has no handler for {', '.join(missing)}; choose targets with -t")
         pairs = [(saver, by_name[saver.target.name]) for saver, _ in pairs]
+    found: Iterable[Report]
     if case_id is None:
         found = (verify_with_progress(pair, jobs) for pair in pairs)
     else:
-        found = iter([verify_case(pairs[0], case_id, (lambda line: click.echo(line, err=as_json)) if trace else None)])
+        found = [verify_case(pairs[0], case_id, (lambda line: click.echo(line, err=as_json)) if trace else None)]
         if save_area:
             _write_save_area(pairs[0][0], case_id, save_area)
 

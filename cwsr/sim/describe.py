@@ -64,7 +64,12 @@ def describe_bits(value: Value, mask: int, reader: int | None = None) -> str:
 
 def describe_row(row: Sequence[int], reader: int | None = None) -> str:
     first, last = origin(row[0]), origin(row[-1])
-    if first and first.lane == 0 and first.family.lanes > 1 and list(row) == list(range(row[0], row[0] + len(row))):
+    if (
+        first
+        and first.lane == 0
+        and first.family.lanes == len(row) > 1
+        and list(row) == list(range(row[0], row[0] + len(row)))
+    ):
         return _register(first, reader)
     ends = describe_word(row[0], reader), describe_word(row[-1], reader)
     if first and last and ends[0] != ends[1] and first.family == last.family:

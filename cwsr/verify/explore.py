@@ -19,7 +19,8 @@ from cwsr.verify.states import State
 
 MOST_PATHS, MOST_TRAP_PATHS = 64, 800
 _MOST_PATHS_ONCE_STOPPED = 4
-_STEPS_TO_SET_UP = 500
+_STEPS_TO_SET_UP = 1500
+_LOSSES = ("save", "restore", "return", "hand-off")
 UNLIKELY = "unlikely-state"
 
 Edge = tuple[int, int | None]
@@ -40,7 +41,7 @@ class Outcome:
     observations: list[Observation] = field(default_factory=list)
     paths: int = 0
     wasted_steps: int = 0
-    """The instructions of paths that stopped, and of failing paths beyond the first."""
+    """The instructions of paths that stopped, and of the later paths of a case that fails or has too many."""
     finished: bool = True
     """Every path ran to its end, so what was not observed does not happen."""
     edges: dict[str, set[Edge]] = field(default_factory=lambda: {TRAP: set(), RESTORE: set()})
@@ -54,7 +55,7 @@ def paths_of(
     while assumptions:
         stage = Stage(case, saver, restorer, Path(assumptions.pop()))
         if trace:
-            stage.trace = lambda line, path=number: trace(path, line)  # type: ignore[misc]
+            stage.trace = lambda line, path=number: trace(path, line)
         yield stage
         assumptions += stage.path.forks
         number += 1
@@ -80,12 +81,12 @@ def explore(case: Case, saver: Program, restorer: Program, trace: Callable[[int,
             for fault in machine.faults:
                 _note(found, fault, outcome.paths)
         steps = sum(machine.steps for machine in stage.machines) + _STEPS_TO_SET_UP
-        if not all(machine.finished for machine in stage.machines):
+        loses = any(fault.check in _LOSSES for machine in stage.machines for fault in machine.faults)
+        stops = not all(machine.finished for machine in stage.machines)
+        if stops or (outcome.paths and (loses or failed or outcome.paths > limit // 2)):
             outcome.wasted_steps += steps
-            outcome.finished, stopped = False, stopped + 1
-        elif "trap" not in case:
-            failed += any(fault.check in ("save", "restore") for each in stage.machines for fault in each.faults)
-            outcome.wasted_steps += steps if failed > 1 or outcome.paths > MOST_PATHS // 2 else 0
+        outcome.finished &= not stops
+        stopped, failed = stopped + stops, failed + (loses and "trap" not in case)
         outcome.paths += 1
     for observation in found.values():
         needs = tuple(_needs(entry, observation.fault)) if entry else ()

@@ -199,8 +199,8 @@ class _Flow:
         steps = {offset: program.bind(offset) for offset in sorted({start for start, _ in edges})}
         self.steps = list(steps.values())
         for start, end in sorted((start, end) for start, end in edges if end in steps):
-            self.after[start].append(steps[end])  # type: ignore[index]
-            self.before[end].append(steps[start])  # type: ignore[index]
+            self.after[start].append(steps[end])
+            self.before[end].append(steps[start])
 
     def within(self, first: Step, limit: int, worth: Callable[[Step], int]) -> Iterator[Step]:
         """The instructions that can follow `first` before the `worth` of those between adds up to `limit`."""

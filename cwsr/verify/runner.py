@@ -21,7 +21,7 @@ Pair = tuple[Image, Image]
 
 MOST_BYTES = 64 * 1024
 # A broken handler can make every case run to its limits. This keeps its verdict about as quick as a pass.
-_MOST_WASTED_STEPS = 1_500_000
+_MOST_WASTED_STEPS = 1_000_000
 _CASES_PER_TASK = 8
 
 

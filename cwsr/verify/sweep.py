@@ -102,7 +102,7 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
 
 def all_cases(target: Target) -> list[Case]:
     """Simplest first."""
-    possible, cases = set(possible_traits(target)), []
+    possible, cases = set(possible_traits(target)), list[Case]()
     for wave in target.geometry.wave_sizes:
         cases += map(Case, _shapes(target, wave))
         cases += [Case(shape, traits) for shape, traits in _moments(target, wave) if possible.issuperset(traits)]

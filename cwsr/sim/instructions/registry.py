@@ -48,7 +48,7 @@ def find_meaning(mnemonic: str) -> tuple[str, str, Meaning]:
     """The common spelling, the unit that runs it, and its meaning."""
     name = mnemonic
     for pattern, replacement in _RESPELLINGS:
-        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+        name = re.sub(pattern, replacement, name)
     for pattern, unit, meaning in _MEANINGS:
         if re.fullmatch(pattern, name):
             return name, unit, meaning

@@ -1,0 +1,96 @@
+"""Replaces each instruction of a kernel handler with a no-op in turn, and counts how many the verifier notices.
+
+    python benchmarks/mutation.py TREE [TARGET ...]
+
+A mutant is caught when a case, or the hazard check, reports something that it does not report for the original.
+Only the cases in which the instruction ran are tried, simplest first, until one does.
+"""
+
+import argparse
+import os
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from multiprocessing import get_context
+
+from cwsr import api
+from cwsr.isa import decode
+from cwsr.sim.faults import UNMODELLED
+from cwsr.sim.program import Program
+from cwsr.sim.wave import RESTORE, TRAP
+from cwsr.verify.explore import explore
+from cwsr.verify.hazards import hazard_faults
+from cwsr.verify.placement import code_offsets
+from cwsr.verify.sweep import all_cases
+
+NOP = 0xBF80_0000
+KINDS = {
+    "no-op or hint": ("s_nop", "s_version", "s_sleep"),
+    "wait": ("s_wait",),
+    "branch or test": ("s_branch", "s_cbranch", "s_cmp", "s_bitcmp"),
+    "vector result": ("v_", "ds_", "buffer_", "global_"),
+    "scalar result": ("s_",),
+}
+
+
+def faults_of(outcome):
+    found = (each for each in outcome.observations if each.fault.check != UNMODELLED)
+    return {(each.fault.check, each.fault.state, each.fault.extent, each.needs) for each in found}
+
+
+def hazards_of(program, outcomes):
+    return {
+        (phase, fault.check, fault.state)
+        for phase in (TRAP, RESTORE)
+        for fault in hazard_faults(program, set().union(*(each.edges[phase] for each in outcomes)), phase)
+    }
+
+
+@cache
+def original(tree, target):
+    image = api.load(tree, target)
+    program = Program(image)
+    outcomes = [explore(case, program, program) for case in all_cases(image.target)]
+    return image, outcomes, hazards_of(program, outcomes)
+
+
+def is_caught(task):
+    tree, target, offset = task
+    image, outcomes, hazards = original(tree, target)
+    words, size = list(image.words), len(decode(image.target, image.words, offset).words)
+    words[offset // 4 : offset // 4 + size] = [NOP] * size
+    if tuple(words) == image.words:
+        return False
+    mutant, ran = Program(replace(image, words=tuple(words))), []
+    for before in outcomes:
+        if any(start == offset for edges in before.edges.values() for start, _ in edges):
+            ran.append(explore(before.case, mutant, mutant))
+            if faults_of(ran[-1]) - faults_of(before):
+                return True
+    return bool(hazards_of(mutant, ran) - hazards)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("tree")
+    parser.add_argument("targets", nargs="*", default=["gfx12", "aldebaran"])
+    parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    arguments = parser.parse_args()
+    for target in arguments.targets:
+        image, *_ = original(arguments.tree, target)
+        offsets = code_offsets(image)
+        with get_context("fork").Pool(arguments.jobs, maxtasksperchild=8) as pool:
+            caught = pool.map(is_caught, [(arguments.tree, target, offset) for offset in offsets], chunksize=4)
+        print(f"{target}: {sum(caught)} of {len(offsets)} caught ({sum(caught) / len(offsets):.1%})")
+        survivors = defaultdict(list)
+        for offset in (offset for offset, noticed in zip(offsets, caught, strict=True) if not noticed):
+            text = decode(image.target, image.words, offset).text
+            kind = next(kind for kind, starts in KINDS.items() if text.startswith(starts))
+            line = image.lines[offset].line if offset in image.lines else "?"
+            survivors[kind].append(f"    {offset:+#07x}  line {line:<5} {text}")
+        for kind, lines in survivors.items():
+            print(f"  {len(lines)} survivors: {kind}", *lines, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

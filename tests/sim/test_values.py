@@ -1,0 +1,53 @@
+"""Unknown bits must follow int: evaluating a result equals computing with the evaluated operands."""
+
+import operator
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cwsr.sim import logic, values
+from cwsr.sim.instructions import arithmetic
+from cwsr.sim.path import Path
+from cwsr.sim.values import equal, truth
+from cwsr.sim.words import named, pack, unpack
+
+A, B = named("test", "a"), named("test", "b")
+WORDS = st.integers(0, 2**32 - 1) | st.sampled_from([0, 1, 2**31, 2**32 - 1])
+OPERATIONS = {
+    **{name: getattr(operator, name) for name in ("and_", "or_", "xor", "add", "sub")},
+    "less": values.less,
+    "equal": values.equal,
+    "signed less": lambda a, b: values.less(values.signed(a), values.signed(b)),
+    "shift": lambda a, b: (a & 0xFF) << (b >> 8 & 3),
+    "arithmetic shift": lambda a, b: values.signed(a) >> 7,
+    "scale": lambda a, b: (a & 0xFF) * 20 - b,
+    "select": lambda a, b: values.select(a & 4, a, ~b),
+    "minimum": arithmetic.minimum,
+    "population": lambda a, b: arithmetic.population(a),
+    "reverse": lambda a, b: arithmetic.reverse(a),
+    "trailing zeros": lambda a, b: arithmetic.trailing_zeros(a),
+    "signed field": lambda a, b: arithmetic.extract(a, 4, 9, with_sign=True),
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+@given(a=WORDS, b=WORDS)
+def test_unknown_bits_follow_int(name, a, b):
+    path = Path(logic.both(truth(equal(A, a)), truth(equal(B, b))))
+    assert path.concrete(OPERATIONS[name](A, B)) == OPERATIONS[name](a, b)
+    assert not path.forks
+
+
+def test_a_word_that_is_taken_apart_and_put_together_is_the_same_word():
+    assert pack((A & 0xFFFF) | (A >> 16 << 16)) == pack(A) == pack((A + 12) - 12)
+    assert pack(A & ~1) != pack(A)
+    assert unpack(pack(A ^ A)) == 0
+
+
+def test_a_decision_leaves_the_other_outcome_as_a_fork():
+    path = Path()
+    assert not path.decide(A & 1)
+    assert not path.decide(A & 1)
+    (other,) = path.forks
+    assert Path(other).decide(A & 1)
