@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from cwsr.asm import limits
-from cwsr.asm.includes import find_include
 from cwsr.asm.preprocess import Preprocessor
 from cwsr.asm.source import Fault, Origin, Statement
 from cwsr.errors import CwsrError
 
 _BEFORE_COMMENT = re.compile(r'(?:[^;"]++|"(?:[^"\\]|\\.)*+"?)*+')
-_FILE_DIRECTIVE = re.compile(r'\.(include|incbin)\s+"([^"\0]*)"(.*)', re.IGNORECASE)
+_FILE_DIRECTIVE = re.compile(r'\.(include|incbin)\s+"([^"\0]{0,255})"(.*)', re.IGNORECASE)
 # The preprocessor does not know that `;` starts a comment, and would drop the lines after one of these.
 _RUNAWAY_COMMENT = re.compile(rb'(?:[^;"/]|"[^"]*"|/(?![/*]))*+;(?:.*\\\s*|(?:(?!/\*).)*+/\*(?!.*\*/).*)')
 _LONGEST_LINE = 16 * limits.OPERAND_LENGTH
@@ -49,7 +48,8 @@ class _Reader:
 
     def _file_directive(self, directive: re.Match[str], origin: Origin) -> Iterator[Statement]:
         kind, name, rest = directive.groups()
-        path = find_include(name, Path(origin.line.file.name), self._preprocessor.include_dirs)
+        folders = (Path(origin.line.file.name).parent, *self._preprocessor.include_dirs)
+        path = next((folder / name for folder in folders if (folder / name).is_file()), None)
         if not path:
             raise origin.error(Fault(f"'{name}' file not found", name))
         self._includes_left -= 1

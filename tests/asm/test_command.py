@@ -6,7 +6,6 @@ import pytest
 from cwsr.arch import TARGETS
 from cwsr.asm import OUTPUT_SUFFIXES
 from cwsr.asm.clang import find_clang
-from cwsr.asm.includes import scan_includes
 from cwsr.inputs import load_images
 
 SOURCE = """shader main
@@ -92,16 +91,15 @@ def test_a_failed_run_changes_nothing(cwsr, source, arguments, message):
     assert {path: path.read_bytes() for path in source.parent.iterdir()} == before
 
 
-def test_depfile_and_scanner_name_every_include(cwsr, source):
+def test_the_depfile_names_every_include(cwsr, source):
     folder = source.parent / "my $inc#"
     folder.mkdir()
     (folder / "a.inc").write_text('#include "b.inc"\n')
-    (folder / "b.inc").write_text('#if 0\n#include "a.inc"\n#endif\n')
+    (folder / "b.inc").write_text("")
     source.write_text('#include "a.inc"\n' + SOURCE)
     assert cwsr("asm", "k.asm", "-t", "gfx9", "-I", folder.name, "-o", "k.h", "--depfile", "k.d").exit_code == 0
     a, b = (rf"my\ $$inc\#/{name}.inc" for name in "ab")
     assert source.with_suffix(".d").read_text() == f"k.h: \\\n  k.asm \\\n  {a} \\\n  {b}\n\n{a}:\n\n{b}:\n"
-    assert scan_includes(source, [folder]) == [folder / "a.inc", folder / "b.inc"]
 
 
 def test_a_source_gets_the_symbols_of_its_target(cwsr, source):
