@@ -65,7 +65,7 @@ class Format:
 
 
 def _format(name: str, prefix: str, words: int, operands: str = "", modifiers: str = "", segment: int = -1) -> Format:
-    """`prefix` is the top bits of the first word. The fields `op` and `seg` are listed among the operands."""
+    """`prefix` is the top bits of the first word. Among the operands, `op` is the opcode and `seg` equals `segment`."""
     fields = _fields(operands)
     mask, match = (1 << len(prefix)) - 1 << 32 - len(prefix), int(prefix, 2) << 32 - len(prefix)
     if selector := fields.pop("seg", None):
@@ -125,7 +125,7 @@ _DS_OFFSETS = "offset:15-0 offset0:7-0 offset1:15-8"
 _BUFFER = "vaddr:39-32 vdata:47-40 srsrc:52-48*4 soffset:63-56"
 _BUFFER_ADDRESS = "idxen:13 offen:12 offset:11-0"
 _VBUFFER = "op:21-14 soffset:6-0 vdata:39-32 srsrc:49-41 vaddr:71-64"
-_VBUFFER_MODIFIERS = "idxen:63 offen:62 -offset:95-72 th:54-52 scope:51-50 nv:7 tfe:22"
+_VBUFFER_MODIFIERS = "idxen:63 offen:62 -offset:95-72 th:54-52 scope:51-50 tfe:22"
 _SMEM = "sbase:5-0*2 sdata:12-6 soffset:63-57"
 _EVERYWHERE = {"vcc": range(106, 108), "exec": range(126, 128)}
 _GCN_SCALARS = {"s": range(102), "flat_scratch": range(102, 104), "xnack_mask": range(104, 106), "m0": range(124, 125)}
@@ -171,6 +171,8 @@ _GFX942 = _GFX90A.changed(
     *_flat("seg:15-14", "12-0", "acc:55 sve:13 sc0:16 nt:17 sc1:25"),
 )
 
+_GFX950 = _GFX942.changed(_format("scaled_matrix", "110100111", 4, "seg:22-16", segment=0x2C))
+
 _GFX10 = replace(
     _GFX9,
     scalars={**_RDNA_SCALARS, "m0": range(124, 125), "null": range(125, 126)},
@@ -200,14 +202,19 @@ _GFX11 = replace(
     _format("buffer", "111000", 2, f"op:25-18 {_BUFFER}", "idxen:55 offen:54 offset:11-0 glc:14 slc:12 dlc:13 tfe:53"),
     *_flat("seg:17-16", "12-0", "sve:55 glc:14 slc:15 dlc:13"),
     _format("dual", "110010", 2, "src0:8-0 src1:40-32"),
+    *(
+        _format("dual_with_constant", "110010", 3, f"seg:{half}", segment=opcode)
+        for half in ("25-22", "21-17")
+        for opcode in (1, 2)
+    ),
     _format("interpolation", "11001101", 2),
     _format("image", "111100", 2, "more_words:0"),
 )
 
 _GFX12 = replace(_GFX11, prints_null_offset=False).changed(
-    _format("smem", "111101", 2, f"op:18-13 {_SMEM}", "-offset:55-32 th:24-23 scope:22-21 nv:20"),
+    _format("smem", "111101", 2, f"op:18-13 {_SMEM}", "-offset:55-32 th:24-23 scope:22-21"),
     _format("buffer", "110001", 3, _VBUFFER, _VBUFFER_MODIFIERS),
-    *_vflat("th:54-52 scope:51-50 nv:7"),
+    *_vflat("th:54-52 scope:51-50"),
     _format("image", "110100", 3),
     _format("sample", "111001", 3),
     drop="typed_buffer",
@@ -216,7 +223,10 @@ _GFX12 = replace(_GFX11, prints_null_offset=False).changed(
 _GFX1250 = replace(_GFX12, aligned_vgprs=True, wide_literal=254).changed(
     _format("smem", "111101", 2, f"op:18-13 {_SMEM}", "-offset:55-32 scale_offset:56 th:24-23 scope:22-21 nv:20"),
     *_vflat("scale_offset:48 th:54-52 scope:51-50 nv:7"),
+    _format("buffer", "110001", 3, _VBUFFER, f"{_VBUFFER_MODIFIERS} nv:7"),
     _format("wide_dual", "11001111", 3),
+    *(_format("with_wide_constant", "0", 3, "seg:30-25", segment=opcode) for opcode in (35, 36)),
+    *(_format("scaled_matrix", "11001100", 4, "seg:23-16", segment=opcode) for opcode in (0x35, 0x3A)),
 )
 
 ENCODINGS = {
@@ -225,7 +235,7 @@ ENCODINGS = {
     "gfx908": _GFX9,
     "gfx90a": _GFX90A,
     "gfx942": _GFX942,
-    "gfx950": _GFX942,
+    "gfx950": _GFX950,
     "gfx1010": _GFX10,
     "gfx1030": _GFX10,
     "gfx1100": _GFX11,

@@ -41,6 +41,20 @@ class ConstantType:
             word -= (word & 1 << 31) << 1
         return word << self.literal_shift & self.mask
 
+    def literal_text(self, word: int) -> str:
+        """LLVM marks a literal that could have been an inline constant, except in a double."""
+        if self.literal_shift:
+            return self.inline_text(word << self.literal_shift) or hex(word)
+        is_short_integer = self.bits == 16 and self.packing == "f" and not self.dropped_bits
+        inline = CONSTANT_TYPES["b32"].inline_text(word) if is_short_integer else self.inline_text(word & self.mask)
+        return f"lit({word:#x})" if inline else hex(word & self.mask)
+
+    def wide_literal_text(self, value: int) -> str:
+        if not value >> 32:
+            return f"lit64({value:#x})"
+        is_upper_half = self.literal_shift and not value & 0xFFFFFFFF
+        return self.inline_text(value) or hex(value >> 32 if is_upper_half else value)
+
     def inline_text(self, value: int) -> str:
         """The inline constant that has this value, if there is one."""
         if value <= 64 or value >= self.mask - 15:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from cwsr.arch import Target
 from cwsr.arch.encodings import Encoding, Format, table_processor
 from cwsr.isa.constants import LITERAL
-from cwsr.isa.instruction import Instruction, Operand
-from cwsr.isa.modifiers import SOURCES, STRUCTURAL, modifier_texts, temporal_hint
-from cwsr.isa.operands import VECTOR_FILES, NotUnderstood, OperandReader
+from cwsr.isa.instruction import Instruction, NotUnderstood
+from cwsr.isa.modifiers import SOURCES, STRUCTURAL, modifier_texts
+from cwsr.isa.operands import OperandReader
+from cwsr.isa.refusals import is_refused
 from cwsr.isa.tables import Form, InstructionSet, instruction_set
 
 _LONGEST = 5
@@ -66,6 +67,11 @@ def _extra_words(encoding: Encoding, format: Format, forms: list[Form], number: 
     return fields.get("more_words", int(extended))
 
 
+def _is_reported(form: Form, modifier: str) -> bool:
+    """`op_sel_hi` is all ones in instructions that are encoded as packed ones and have no halves."""
+    return modifier not in STRUCTURAL and (modifier != "op_sel_hi" or modifier in form.modifiers)
+
+
 def decode_as(isa: InstructionSet, form: Form, words: Sequence[int], offset: int = 0) -> Instruction:
     """Reads words as an instance of one form, or raises NotUnderstood."""
     fixed = form.format.words
@@ -74,34 +80,14 @@ def decode_as(isa: InstructionSet, form: Form, words: Sequence[int], offset: int
     operands = tuple(operand for operand, _ in read)
     values = reader.modifiers
     parts = [form.name, ", ".join(text for _, text in read), *modifier_texts(form, values)]
-    exact = reader.exact and _fits_constant_bus(isa.encoding, form, operands)
-    if values.get("th"):
-        exact &= temporal_hint(form.name, values["th"], values["scope"])[1]
     return Instruction(
         offset=offset,
         words=tuple(words[: fixed + reader.literal_words]),
         format=form.format.name,
-        mnemonic=form.name.removesuffix("_e32").removesuffix("_e64"),
+        mnemonic=form.mnemonic,
         operands=operands,
-        modifiers={name: value for name, value in values.items() if value and name not in STRUCTURAL},
+        modifiers={name: value for name, value in values.items() if value and _is_reported(form, name)},
         text=" ".join(filter(None, parts)),
-        exact=exact,
+        exact=reader.exact and not is_refused(isa.encoding, form, operands, values),
         distance=operands[-1].value if form.slots and form.slots[-1].type == "branch" else None,
     )
-
-
-def _fits_constant_bus(encoding: Encoding, form: Form, operands: Sequence[Operand]) -> bool:
-    """Errs towards no: LLVM refuses to assemble a vector instruction that reads too many scalars."""
-    if not form.format.name.startswith("vop"):
-        return True
-    last = len(operands) - 1
-    scalars = {
-        operand
-        for place, (slot, operand) in enumerate(zip(form.slots, operands, strict=True))
-        if (slot.field in (*SOURCES, "literal") or (slot.field == "vcc" and place == last))
-        and operand.kind not in VECTOR_FILES
-        and not (operand.kind == "const" and slot.field != "literal" and operand.value <= 64)
-    }
-    lane_select = "lane" in form.name and Operand("m0") in scalars
-    wide_shift = "rev_" in form.name and form.name.removesuffix("_e32").removesuffix("_e64").endswith("64")
-    return len(scalars) - lane_select <= (1 if wide_shift else encoding.constant_bus)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from cwsr.isa.instruction import NotUnderstood
+
 Names = Mapping[tuple[str, int], str]
 Printed = tuple[str, bool]
 """The text, and whether it states every bit of the field."""
@@ -42,23 +44,27 @@ def _hwreg(value: int, names: Names) -> Printed:
 def _sendmsg(value: int, names: Names) -> Printed:
     """A name can stand for several values, since LLVM ignores the bits that no message has."""
     known = int(names["sendmsg_bits", 0], 16)
-    text = names.get(("sendmsg", value & known), "")
-    if "MSG" in text:
-        return text, value <= known
-    return text if text and value <= known else str(value), True
+    if name := names.get(("sendmsg", value & known)):
+        return name, not value & ~known
+    if value & ~known:
+        return str(value), True
+    has_streams = known > 0xFF
+    parts = (value & 15, value >> 4 & 7, value >> 8) if has_streams else (value, 0, 0)
+    return f"sendmsg({', '.join(map(str, parts))})", True
 
 
 def _delay(value: int, names: Names) -> Printed:
     parts = (("instid0", "instid", value & 15), ("instskip", "instskip", value >> 4 & 7))
     shown = [part for part in (*parts, ("instid1", "instid", value >> 7 & 15)) if part[2]]
-    texts = [f"{name}({names.get((kind, number), f'/* invalid {kind} value */')})" for name, kind, number in shown]
-    return " | ".join(texts) or "0", value < 1 << 11 and all((kind, number) in names for _, kind, number in shown)
+    if any((kind, number) not in names for _, kind, number in shown):
+        raise NotUnderstood
+    return " | ".join(f"{name}({names[kind, number]})" for name, kind, number in shown) or "0", value < 1 << 11
 
 
 def _version(value: int, names: Names) -> Printed:
     if value & 0x1F00:
         return hex(value), True
-    flags = [names["version", 1 << bit] for bit in (13, 14, 15) if value >> bit & 1]
+    flags = [names.get(("version", 1 << bit), hex(1 << bit)) for bit in (13, 14, 15) if value >> bit & 1]
     return "|".join([names.get(("version", value & 255), str(value & 255)), *flags]), True
 
 

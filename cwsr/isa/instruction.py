@@ -4,6 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 
+class NotUnderstood(Exception):
+    """The bits are no instruction, or none that the tables describe. It never leaves the decoder."""
+
+
 @dataclass(frozen=True, slots=True)
 class Operand:
     """One operand, as LLVM prints it.

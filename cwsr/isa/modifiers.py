@@ -16,13 +16,14 @@ _ATOMIC_HINTS = ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RT", 
 
 
 def temporal_hint(mnemonic: str, hint: int, scope: int) -> tuple[str, bool]:
-    """The value of `th:`, and whether it names these bits alone."""
+    """The value of `th:`, and whether LLVM assembles it to these bits."""
+    bypass = (hint, _SCOPES[scope]) == (3, "SCOPE_SYS")
     if "atomic" in mnemonic:
         if hint >= 4 and scope < _SCOPES.index("SCOPE_DEV"):
             return hex(hint), False
-        return f"TH_ATOMIC_{_ATOMIC_HINTS[hint]}", _ATOMIC_HINTS.index(_ATOMIC_HINTS[hint]) == hint
+        return f"TH_ATOMIC_{_ATOMIC_HINTS[hint]}", _ATOMIC_HINTS.index(_ATOMIC_HINTS[hint]) == hint and not bypass
     access, hints = ("STORE", _STORE_HINTS) if "store" in mnemonic else ("LOAD", _LOAD_HINTS)
-    name = "BYPASS" if (hint, _SCOPES[scope]) == (3, "SCOPE_SYS") else hints[hint]
+    name = "BYPASS" if bypass else hints[hint]
     return (f"TH_{access}_{name}", True) if name else (hex(hint), False)
 
 

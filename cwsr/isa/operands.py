@@ -1,11 +1,11 @@
 """Reads the operands of one instruction."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from cwsr.arch.encodings import Encoding
-from cwsr.isa.constants import CONSTANT_TYPES, FLOATS, INTEGERS, LITERAL
+from cwsr.isa.constants import CONSTANT_TYPES, FLOATS, INTEGERS, LITERAL, ConstantType
 from cwsr.isa.immediates import STYLES
-from cwsr.isa.instruction import Operand
+from cwsr.isa.instruction import NotUnderstood, Operand
 from cwsr.isa.modifiers import SOURCES
 from cwsr.isa.tables import HALF, Form, InstructionSet, Slot
 
@@ -18,10 +18,6 @@ _OFF = Operand("off"), "off"
 Read = tuple[Operand, str]
 
 
-class NotUnderstood(Exception):
-    """The bits are no instruction, or none that the tables describe."""
-
-
 def class_of(encoding: Encoding, code: int) -> str:
     """v: vector register; s: scalar register; x: EXEC; m: M0; n: null; i and f: inline integer and float;
     l: literal; c: condition flag; o: other."""
@@ -30,7 +26,12 @@ def class_of(encoding: Encoding, code: int) -> str:
     for file, codes in encoding.scalars.items():
         if code in codes:
             return {"exec": "x", "m0": "m", "null": "n"}.get(file, "s")
-    classes = {"i": INTEGERS, "f": FLOATS, "l": (LITERAL, encoding.wide_literal), "c": _FLAGS}
+    classes: dict[str, Container[int | None]] = {
+        "i": INTEGERS,
+        "f": FLOATS,
+        "l": (LITERAL, encoding.wide_literal),
+        "c": _FLAGS,
+    }
     return next((name for name, codes in classes.items() if code in codes), "o")
 
 
@@ -63,7 +64,7 @@ class OperandReader:
         if slot.type == "address":
             return self._vector_address(slot)
         if slot.type == "base":
-            return _OFF if self._no_base() else self._source(slot, self._field(slot.field))
+            return self._scalar_address(slot)
         if slot.type == "offset":
             return self._scalar_offset(slot)
         code = self._field(slot.field)
@@ -109,7 +110,7 @@ class OperandReader:
         first = code - codes.start
         if file == "null":
             return Operand(file), file
-        if first + count > len(codes) or first % (count if count <= 2 else 4):
+        if first + count > len(codes) or first % (count if count <= 2 else 4) or (file, count) == ("ttmp", 3):
             raise NotUnderstood
         if len(codes) > 2:
             return _numbered(file, first, count)
@@ -127,20 +128,22 @@ class OperandReader:
             value, text = type.inline(code)
         elif code == LITERAL:
             word = self._literal(1)
-            value = type.literal(word)
-            shown = word & type.mask
-            inline = type.inline_text(shown << type.literal_shift)
-            text = f"lit({shown:#x})" if inline else hex(shown)
-            ambiguous = self.encoding.wide_literal and type.bits == 64 and word >> 31
-            self.exact &= shown == word and not inline and not ambiguous
-        elif type.bits == 64:
+            value, text = type.literal(word), type.literal_text(word)
+            self.exact &= text == hex(word) and not self._is_misread(type, word)
+        elif type.bits == 64 and self.form.format.words == 1:
             value = self._literal(2)
-            fits = not value << 32 & type.mask if type.literal_shift else not value >> 32
-            text = f"lit64({value:#x})" if fits or type.inline_text(value) else hex(value)
+            text = type.wide_literal_text(value)
             self.exact &= text == hex(value)
         else:
             raise NotUnderstood
         return Operand("const", value, slot.count), text
+
+    def _is_misread(self, type: ConstantType, word: int) -> bool:
+        """Whether LLVM's assembler takes the text of this literal for another constant."""
+        if type.bits == 64 and word >> 31 and self.encoding.wide_literal:
+            return True
+        # It reads the upper half of a double as an integer, which can be inline and can have no sign modifier.
+        return bool(type.literal_shift and (word <= 64 or self.modifiers.get("neg") or self.modifiers.get("abs")))
 
     def _trailing(self, slot: Slot) -> Read:
         word = self._literal(1)
@@ -161,7 +164,7 @@ class OperandReader:
         negated, absolute = (self.modifiers[name] >> SOURCES.index(slot.field) & 1 for name in ("neg", "abs"))
         text = f"|{text}|" if absolute else text
         if negated:
-            text = f"neg({text})" if operand.kind == "const" and not absolute else f"-{text}"
+            text = f"neg({text})" if operand.kind == "const" and not text.startswith(("|", "lit")) else f"-{text}"
         return operand, text
 
     def _no_base(self) -> bool:
@@ -173,9 +176,17 @@ class OperandReader:
         """Without an `sve` bit, a second code says that a scratch access has no register at all."""
         return (
             self.form.format.name == "scratch"
+            and "sve" not in self.modifiers
             and ("scratch_without_address", 0) in self.isa.names
             and self._field("saddr") == _NO_SCRATCH_ADDRESS != self.encoding.no_address
         )
+
+    def _scalar_address(self, slot: Slot) -> Read:
+        if self._no_base():
+            return _OFF
+        if self._field(slot.field) == _NO_SCRATCH_ADDRESS:
+            raise NotUnderstood
+        return self._source(slot, self._field(slot.field))
 
     def _vector_address(self, slot: Slot) -> Read:
         if self.form.format.name == "buffer":

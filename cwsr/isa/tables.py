@@ -48,6 +48,10 @@ class Form:
     unused: tuple[str, ...] = ()
     """Operand fields that it ignores."""
 
+    @property
+    def mnemonic(self) -> str:
+        return self.name.removesuffix("_e32").removesuffix("_e64")
+
     @cached_property
     def unused_bits(self) -> int:
         return sum(self.format.operands[name].put(-1) for name in self.unused)
