@@ -1,0 +1,143 @@
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cwsr.arch import Target
+from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, echo_json, json_option, targets_option
+from cwsr.diff import Comparison, compare
+from cwsr.diff.report import behaviour_lines, code_as_json, code_lines, wrapped
+from cwsr.diff.revisions import exported
+from cwsr.errors import CwsrError
+from cwsr.image import Image
+from cwsr.inputs import read_input, with_source_lines
+
+if TYPE_CHECKING:
+    from cwsr.diff.behaviour import Behaviour
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_SUMMARIES = {
+    "added": "only in the new input",
+    "removed": "only in the old input",
+    "identical": "identical",
+    "undecided": "not compared, of no known target",
+}
+
+
+@dataclass
+class Result:
+    name: str
+    status: str
+    old: Image | None = None
+    new: Image | None = None
+    comparison: Comparison | None = None
+    behaviour: "Behaviour | None" = None
+
+
+def _compare_inputs(old_path: Path, new_path: Path, targets: list[Target]) -> Iterator[Result]:
+    inputs = read_input(old_path, targets), read_input(new_path, targets)
+    before, after = ({image.target.name: image for image in found.images} for found in inputs)
+    for name in before | after:
+        old, new = before.get(name), after.get(name)
+        if not (old and new):
+            yield Result(name, "removed" if old else "added", old, new)
+        elif old.words == new.words:
+            yield Result(name, "identical", old, new)
+        else:
+            old, new = with_source_lines(old, old_path), with_source_lines(new, new_path)
+            yield Result(name, "differs", old, new, compare(old, new))
+    for array in dict.fromkeys(array for found in inputs for array in found.unknown_arrays):
+        yield Result(array, "undecided")
+
+
+def _compare_revisions(tree: Path, old: str, new: str | None, targets: list[Target]) -> list[Result]:
+    with exported(tree, old) as old_path, nullcontext(tree) if new is None else exported(tree, new) as new_path:
+        return list(_compare_inputs(old_path, new_path, targets))
+
+
+def _run_both(comparison: Comparison) -> "Behaviour":
+    from cwsr.cli.progress import verify_with_progress
+    from cwsr.diff.behaviour import compare_behaviour
+
+    return compare_behaviour(
+        comparison.old.image,
+        comparison.new.image,
+        lambda image: verify_with_progress((image, image), os.cpu_count() or 1),
+    )
+
+
+def _as_json(result: Result, context: int) -> dict[str, object]:
+    report: dict[str, object] = {"target": result.name, "status": result.status}
+    report |= {f"{side}_size": image.size for side, image in (("old", result.old), ("new", result.new)) if image}
+    if result.comparison:
+        report |= code_as_json(result.comparison, context)
+    if result.behaviour:
+        report["verify"] = result.behaviour.as_json()
+    return report
+
+
+def _paragraphs(results: list[Result], context: int) -> Iterator[Iterable[str]]:
+    for result in results:
+        if result.comparison:
+            yield code_lines(result.comparison, context)
+        if result.behaviour:
+            yield behaviour_lines(result.behaviour)
+    names = {title: [each.name for each in results if each.status == status] for status, title in _SUMMARIES.items()}
+    if any(names.values()):
+        yield [line for title, some in names.items() if some for line in wrapped(f"{title}: {', '.join(some)}")]
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new", required=False)
+@targets_option
+@click.option(
+    "--git",
+    "tree",
+    metavar="TREE",
+    type=click.Path(path_type=Path),
+    help="OLD and NEW are git revisions of this kernel tree. Without NEW, compare with its work tree.",
+)
+@click.option(
+    "-U", "--context", metavar="N", type=click.IntRange(0), default=3, help="Lines around a change. Default: 3."
+)
+@click.option("--verify", is_flag=True, help="Run both, and compare layout, hand-off, findings and cost.")
+@json_option
+def command(
+    old: str,
+    new: str | None,
+    targets: list[Target],
+    tree: Path | None,
+    context: int,
+    verify: bool,
+    as_json: bool,
+) -> None:
+    """Compare the handlers of OLD and NEW instruction by instruction. Branches that only moved are left out.
+
+    Each is a kernel tree, a C header, a source, a raw binary or amdgpu.ko.
+
+    Exit status: 0 identical, 1 different, 2 bad input, 3 an array is of no known target.
+    """
+    if tree:
+        results = _compare_revisions(tree, old, new, targets)
+    elif new is None:
+        raise click.UsageError("NEW is missing. To compare git revisions, name the tree with --git.")
+    elif not (Path(old).exists() or Path(new).exists()):
+        raise CwsrError(f"neither {old} nor {new} exists; to compare git revisions, name the tree with --git")
+    else:
+        results = list(_compare_inputs(Path(old), Path(new), targets))
+    for result in results:
+        if verify and result.comparison:
+            result.behaviour = _run_both(result.comparison)
+    if as_json:
+        echo_json({"results": [_as_json(result, context) for result in results]})
+    else:
+        lines = [line for paragraph in _paragraphs(results, context) for line in ("", *paragraph)][1:]
+        click.echo("\n".join(click.style(line, fg=_COLOURS.get(line[:1])) for line in lines))
+    statuses = {result.status for result in results} - {"identical"}
+    sys.exit(CLEAN if not statuses else UNDECIDED if statuses == {"undecided"} else FINDINGS)

@@ -1,0 +1,97 @@
+"""A comparison as text for a mail, or as JSON.
+
+No line starts with `---`, `diff -` or `Index:`, at which `git am` would cut a commit message.
+"""
+
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cwsr.diff.align import Comparison, Hunk, Row
+from cwsr.isa.program import Program, offset_text, words_text
+
+if TYPE_CHECKING:
+    from cwsr.diff.behaviour import Aspect, Behaviour
+
+_MAIL_WIDTH = 75
+_MOST_CHANGES = 12
+_TITLES = {"layout": "save-area layout", "hand_off": "second-level hand-off", "cost": "cost"}
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    hanging = " " * (len(indent) + 2)
+    return textwrap.wrap(
+        text,
+        _MAIL_WIDTH,
+        initial_indent=indent,
+        subsequent_indent=hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def code_lines(comparison: Comparison, context: int) -> Iterator[str]:
+    old, new, moved = comparison.old.image, comparison.new.image, comparison.moved_branches
+    parts = [
+        f"{comparison.count('+')} added, {comparison.count('-')} removed",
+        f"{moved} {'branch' if moved == 1 else 'branches'} only moved" if moved else "",
+        f"{old.size} -> {new.size} bytes" if old.size != new.size else f"still {new.size} bytes",
+    ]
+    yield from wrapped(f"{new.target.name}: {'; '.join(filter(None, parts))}")
+    for hunk in comparison.hunks(context):
+        program, offset = _first_change(comparison, hunk)
+        place = program.source_place(offset) or program.place(offset)
+        yield f"@@ {offset_text(hunk.old_offset)} -> {offset_text(hunk.new_offset)} @@ {place}"
+        yield from (f"{row.sign}{'    ' * bool(row.line.instruction)}{row.line.text}" for row in hunk.rows)
+
+
+def _first_change(comparison: Comparison, hunk: Hunk) -> tuple[Program, int]:
+    """On the new side, unless the hunk only removes."""
+    added = next((row for row in hunk.rows if row.sign == "+"), None)
+    return (comparison.new, added.line.offset) if added else (comparison.old, hunk.old_offset)
+
+
+def behaviour_lines(behaviour: "Behaviour") -> Iterator[str]:
+    for name, aspect in behaviour.aspects.items():
+        yield from _aspect_lines(_TITLES[name], aspect)
+    counts = f"{len(behaviour.added)} new, {len(behaviour.gone)} gone, {len(behaviour.kept)} as before"
+    yield f"findings: {counts}; {behaviour.old_status} -> {behaviour.new_status}"
+    for word, findings in (("new", behaviour.added), ("gone", behaviour.gone)):
+        for finding in findings:
+            yield f"  {word} {finding.severity} {finding.id}"
+            yield from wrapped(finding.message, "    ")
+
+
+def _aspect_lines(title: str, aspect: "Aspect") -> Iterator[str]:
+    yield from wrapped(f"{title}: {aspect.status}" + (f"; {aspect.undecided}" if aspect.undecided else ""))
+    for change in aspect.changes[:_MOST_CHANGES]:
+        old, new = ("nothing" if side is None else side for side in (change.old, change.new))
+        yield from wrapped(f"{change.name}: {old} -> {new}", "  ")
+    if more := len(aspect.changes[_MOST_CHANGES:]):
+        yield f"  and {more} more, which --json lists"
+
+
+def code_as_json(comparison: Comparison, context: int) -> dict[str, object]:
+    return {
+        "added": comparison.count("+"),
+        "removed": comparison.count("-"),
+        "moved_branches": comparison.moved_branches,
+        "hunks": [
+            {
+                "old_offset": hunk.old_offset,
+                "new_offset": hunk.new_offset,
+                "lines": [_row_as_json(comparison, row) for row in hunk.rows],
+            }
+            for hunk in comparison.hunks(context)
+        ],
+    }
+
+
+def _row_as_json(comparison: Comparison, row: Row) -> dict[str, object]:
+    report: dict[str, object] = {"change": {" ": "none", "+": "added", "-": "removed"}[row.sign], "text": row.line.text}
+    report |= {f"{side}_offset": line.offset for side, line in (("old", row.old), ("new", row.new)) if line}
+    if instruction := row.line.instruction:
+        report["words"] = words_text(instruction)
+        if source := (comparison.new if row.new else comparison.old).source_place(instruction.offset):
+            report["source"] = source
+    return report

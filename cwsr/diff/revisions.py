@@ -1,0 +1,44 @@
+"""Reads the handler files of a git revision, without touching the work tree."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cwsr.errors import CwsrError
+from cwsr.kernel.tree import HEADER_NAME, Tree
+
+_HANDLER_FILE = re.compile(rb"100\d+ blob (\w+)\t(cwsr_trap_handler[\w.-]*)")
+
+
+@contextmanager
+def exported(tree: Path, revision: str) -> Iterator[Path]:
+    """A temporary folder with the header and the sources of `revision`. Errors name its files as `revision:file`."""
+    amdkfd = Tree(tree).folder
+    entries = _git(amdkfd, revision, "ls-tree", "-z", "--end-of-options", revision).split(b"\0")
+    blobs = {entry[2].decode(): entry[1].decode() for entry in map(_HANDLER_FILE.fullmatch, entries) if entry}
+    if HEADER_NAME not in blobs:
+        raise CwsrError(f"revision '{revision}' has no {HEADER_NAME} in {amdkfd}")
+    with TemporaryDirectory() as folder:
+        for name, blob in blobs.items():
+            Path(folder, name).write_bytes(_git(amdkfd, revision, "cat-file", "blob", blob))
+        try:
+            yield Path(folder)
+        except CwsrError as error:
+            fault, names = error.diagnostic, (f"{folder}/", f"{revision}:")
+            place = fault.location and replace(fault.location, file=fault.location.file.replace(*names))
+            raise CwsrError(fault.message.replace(*names), place, fault.notes) from error
+
+
+def _git(folder: Path, revision: str, *arguments: str) -> bytes:
+    try:
+        run = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
+    except FileNotFoundError as error:
+        raise CwsrError("comparing revisions needs git, which is not on PATH") from error
+    if run.returncode:
+        reason = run.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise CwsrError(f"cannot read revision '{revision}' of {folder}: {reason}")
+    return run.stdout
