@@ -18,6 +18,8 @@ _NAME = "[A-Z][A-Z0-9_]{0,39}"
 _BIT = "(?:3[01]|[12]?[0-9])"
 _BITS = f"{_BIT}(?:-{_BIT})?"
 _TTMP_BITS = f"(?:ttmp(?:1[0-5]|[0-9]):{_BITS})"
+_MOST_TTMPS = 16
+_BASIC_SLOTS = ("M0", "PC_LO", "PC_HI", "EXEC_LO", "EXEC_HI")
 _SPARE_SGPR_BYTES = SGPR_BLOCK_BYTES - 4 * FIXED_SGPRS
 
 _RANGES = {
@@ -29,13 +31,13 @@ _RANGES = {
     "geometry.lds_unit": range(128, 4 * KIB + 1, 128),
     "geometry.lds_granule": range(256, 16 * KIB + 1, 256),
     "geometry.max_lds": range(256, 1024 * KIB + 1, 256),
-    "geometry.ttmps": range(12, 17, 4),
+    "geometry.ttmps": range(12, _MOST_TTMPS + 1, 4),
     "geometry.address_bits": range(33, 58),
     "geometry.named_barriers": range(33),
     "execution.waitcnt_vm": range(16),
     "execution.waitcnt_lgkm": range(16),
     "execution.descriptor_swizzle_bits": range(3),
-    "protocol.kept_ttmps": range(16),
+    "protocol.kept_ttmps": range(_MOST_TTMPS),
     "record.hwreg_bytes": range(64, 4 * KIB + 1, 4),
     "record.ttmp_offset": range(-_SPARE_SGPR_BYTES, 4 * KIB + 1, 4),
     "record.named_barrier_offset": range(0, 4 * KIB + 1, 4),
@@ -184,8 +186,18 @@ def _check_geometry(target: Target) -> None:
 def _check_record(target: Target) -> None:
     record = target.record
     roles = (target.field(role).register for role in (target.roles.scc, target.roles.save_request))
-    for slot in ("M0", "PC_LO", "PC_HI", "EXEC_LO", "EXEC_HI", *roles):
+    for slot in (*_BASIC_SLOTS, *roles):
         _require(slot in record.hwreg_slots, "record.hwreg_slots", f"must have {slot}")
+    contents = [
+        *("", *_BASIC_SLOTS),
+        *(register.name for register in target.registers if register.id is not None),
+        *("XNACK_MASK_LO", "XNACK_MASK_HI") * target.geometry.allocates_sgprs,
+        *("TBA_LO", "TBA_HI") * (target.geometry.ttmps < _MOST_TTMPS),
+        *("BARRIER_STATE", "CLUSTER_BARRIER_STATE") * target.has("BARRIER_STATE"),
+    ]
+    for slot in record.hwreg_slots:
+        hint = did_you_mean(slot, contents)
+        _require(slot in contents, "record.hwreg_slots", f"has {slot}, but the target has no such register{hint}")
     blocks = [(0, 4 * len(record.hwreg_slots), "record.hwreg_slots")]
     if target.protocol.kept_ttmps:
         blocks.append((record.ttmp_offset, TTMP_BLOCK_BYTES, "record.ttmp_offset"))

@@ -1,5 +1,6 @@
 """Turns what a user typed into targets."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +14,10 @@ def is_target_file(name: str) -> bool:
     return name.strip().lower().endswith(".toml")
 
 
-def select_target(name: str) -> Target:
+def select_target(name: str, find: Callable[[str], Target] = find_target) -> Target:
     """A built-in target by any of its names, or the target that a .toml file describes."""
     if not is_target_file(name):
-        return find_target(name)
+        return find(name)
     from cwsr.arch.target_file import load_target
 
     return replace(load_target(Path(name.strip())), file=name.strip())
@@ -24,19 +25,17 @@ def select_target(name: str) -> Target:
 
 def select_chip(name: str) -> Target:
     """Like `select_target`, for a question whose answer can differ between the chips of one target."""
-    if is_target_file(name):
-        return select_target(name)
-    if chips := unlike_chips(name):
+    if not is_target_file(name) and (chips := unlike_chips(name)):
         raise CwsrError(f"the chips of {name} differ in size; name one of {', '.join(chips)}")
-    return find_chip(name)
+    return select_target(name, find_chip)
 
 
-def select_targets(names: str) -> list[Target]:
+def select_targets(names: str, find: Callable[[str], Target] = find_target) -> list[Target]:
     """The targets of a comma-separated list, each once; `all` stands for the built-in ones."""
     chosen: dict[str, Target] = {}
     is_one_path = is_target_file(names) and Path(names).is_file()
     for name in [names] if is_one_path else names.split(","):
-        for target in TARGETS.values() if name.strip().lower() == "all" else [select_target(name)]:
+        for target in TARGETS.values() if name.strip().lower() == "all" else [select_target(name, find)]:
             if chosen.setdefault(target.name, target) != target:
                 raise CwsrError(f"two different targets are called {target.name}; give the target file its own name")
     return list(chosen.values())

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from cwsr.arch.registers import Field, Register
+from cwsr.errors import CwsrError
 
 HANDLER = "the kernel's handler source"
 DEBUGGER = "ROCdbgapi architecture.cpp"
@@ -118,7 +119,7 @@ class Queue:
     stopped: str = fact("the second-level handler has halted the wave", DEBUGGER)
     trap_id: str = fact("the trap that stopped it", DEBUGGER)
     parked_pc: tuple[str, ...] = fact("low and high PC of a stopped wave that waits at another address", DEBUGGER)
-    cu_vgpr_bytes: int = fact("room for the VGPRs of one CU", DRIVER)
+    cu_vgpr_bytes: int = fact("room for the VGPRs of one CU; it can differ between chips, so name the chip", DRIVER)
     cu_sgpr_bytes: int = fact("room for the SGPRs of one CU", DRIVER)
     cu_hwreg_bytes: int = fact("room for the hardware registers of one CU", DRIVER)
     cu_lds_bytes: int = fact("room for the LDS of one CU", f"{DRIVER}; above 64 KiB inferred from {LLVM}")
@@ -169,7 +170,9 @@ class Target:
 
     def field(self, name: str) -> Field:
         whole, _, bit = name.rstrip("]").partition("[")
-        found = self._fields[whole]
+        found = self._fields.get(whole)
+        if found is None:
+            raise CwsrError(f"the other facts of {self.name} need {whole or 'a role'}, which its target file removes")
         if not bit:
             return found
         return replace(found, name=f"{found.name}[{bit}]", shift=found.shift + int(bit), width=1)

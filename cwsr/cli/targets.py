@@ -8,23 +8,24 @@ from typing import Any
 import click
 
 from cwsr.arch import TARGETS, Field, Target
+from cwsr.arch.chips import find_chip
 from cwsr.arch.facts import facts_of
 from cwsr.arch.selection import select_targets
 from cwsr.arch.target_file import VERSION
-from cwsr.cli.common import echo_json, json_option, targets_option
+from cwsr.cli.common import echo_json, json_option
 from cwsr.layout.text import WIDTH, columns
 
 
 @click.command()
 @click.argument("names", metavar="[T]...", nargs=-1)
-@targets_option
+@click.option("-t", "--target", "more_names", metavar="T", multiple=True, help="The same as an argument.")
 @json_option
-def command(names: tuple[str, ...], targets: list[Target], as_json: bool) -> None:
+def command(names: tuple[str, ...], more_names: tuple[str, ...], as_json: bool) -> None:
     """List the targets and their aliases or, for those named, every fact with its source.
 
     Facts are printed as the lines of a target file, ready to be copied into one and changed.
     """
-    chosen = [*targets, *(target for name in names for target in select_targets(name))]
+    chosen = [target for name in (*names, *more_names) for target in select_targets(name, find_chip)]
     if as_json:
         echo_json({"targets": [_report(target) for target in chosen or TARGETS.values()]})
     elif chosen:

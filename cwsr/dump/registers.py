@@ -54,4 +54,4 @@ def wave_registers(dump: Dump, wave: Wave) -> dict[str, Any]:
 def _register(word: int) -> dict[str, Any]:
     if not isinstance(word, RegisterValue):
         return {"value": word}
-    return {"value": int(word), "fields": word.fields(), "unnamed_bits": word.unnamed_bits}
+    return {"value": int(word), "fields": word.fields(), "text": word.describe()}

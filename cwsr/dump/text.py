@@ -62,15 +62,8 @@ def register_lines(wave: dict[str, Any]) -> Iterator[str]:
     yield ""
     width = max(map(len, wave["registers"]))
     for name, register in wave["registers"].items():
-        fields = [
-            key if value == 1 else f"{key}={value:#x}" for key, value in register.get("fields", {}).items() if value
-        ]
-        if register.get("unnamed_bits"):
-            fields.append(f"(other:{register['unnamed_bits']:#x})")
-        start = f"{name:<{width}}  {register['value']:08x}  "
-        yield from wrap(" ".join(fields), WIDTH, initial_indent=start, subsequent_indent=" " * len(start)) or [
-            start[:-2]
-        ]
+        start = f"{name:<{width}}  {register['value']:08x}"
+        yield from wrap(f"{start}  {register.get('text', '')}", WIDTH, subsequent_indent=" " * (len(start) + 2))
     yield ""
     numbered = [f"{word:08x}" for name, word in wave["sgprs"].items() if name[1:].isdigit()]
     rows = [

@@ -35,7 +35,7 @@ def entry_formats(target: Target) -> dict[str, Register]:
     if not target.queue.state_fields:
         raise CwsrError(
             f"no public source describes the control stack of {target.name}, so cwsr cannot read or write its "
-            "queue area; single wave records work"
+            "queue area; a single record works, given its shape"
         )
     specs = {STATE: target.queue.state_fields, WAVE: target.queue.wave_fields, EVENT: ""}
     return {

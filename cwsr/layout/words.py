@@ -30,9 +30,12 @@ class RegisterValue(int):
     def fields(self) -> dict[str, int]:
         return {field.name: field.of(self) for field in self.register.fields}
 
-    @property
-    def unnamed_bits(self) -> int:
-        return self & ~sum(field.mask for field in self.register.fields)
+    def describe(self) -> str:
+        """The fields that are not zero, and any bits that have no name."""
+        raised = [field for field in self.register.fields if field.of(self)]
+        texts = [field.name if field.width == 1 else f"{field.name}={field.of(self):#x}" for field in raised]
+        unnamed = self & ~sum(field.mask for field in self.register.fields)
+        return " ".join([*texts, f"(other:{unnamed:#x})"] if unnamed else texts)
 
     def replace(self, **fields: int) -> "RegisterValue":
         word = int(self)

@@ -67,6 +67,11 @@ def test_the_commands_take_a_file(cwsr, write):
     assert (cwsr("dump", area, "-t", path).exit_code, cwsr("dump", area, "-t", "gfx12").exit_code) == (0, 1)
 
 
+def test_the_facts_of_a_chip_have_its_capacity(cwsr):
+    reports = json.loads(cwsr("targets", "gfx1150", "-t", "gfx1151", "--json").stdout)["targets"]
+    assert [report["facts"]["queue.cu_vgpr_bytes"]["value"] for report in reports] == [256 * 1024, 384 * 1024]
+
+
 def test_a_chip_as_base_brings_its_capacity(write):
     assert select_target(write('version = 1\nbase = "gfx1151"')).queue.cu_vgpr_bytes == 384 * 1024
 
@@ -133,6 +138,7 @@ def test_every_alias_and_every_source_is_shown(cwsr):
         ('roles.halt = "STATE_PRIV.HLT"', "did you mean 'STATE_PRIV.HALT'"),
         ('roles.halt = "STATE_PRIV.HALT[1]"', "bits 0 to 0"),
         ('record.hwreg_slots = ["M0"]', "must have PC_LO"),
+        ("registers.SCRATCH_BASE_LO = false", "has SCRATCH_BASE_LO, but"),
         ("record.ttmp_offset = 32", "past record.ttmp_offset"),
         ('queue.wave_fields = "FIRST_WAVE:3"', "must have the field LAST_WAVE"),
         ('queue.packet = "ttmp6:0-24"', "high bit comes first"),
@@ -169,6 +175,12 @@ def test_a_bad_fact_is_named(cwsr, write, text, message):
 def test_a_bad_start_is_named(write, text, message):
     with pytest.raises(CwsrError, match=message):
         select_target(write(text))
+
+
+def test_a_field_that_the_model_needs_is_named(write):
+    target = select_target(write(START + 'registers.STATUS.drop = "VCCZ"'))
+    with pytest.raises(CwsrError, match=r"need STATUS\.VCCZ"):
+        target.field("STATUS.VCCZ")
 
 
 def test_a_missing_file_is_named():

@@ -10,6 +10,7 @@ from cwsr.arch import TARGETS, Shape
 from cwsr.errors import CwsrError
 from cwsr.layout import build_area, hwreg_offsets, queue_area, record_parts, record_size, wave_record
 from cwsr.layout.stack import shape_of, state_word
+from cwsr.layout.words import RegisterValue
 from tests.layout.shapes import ALL, WITH_STACK, corner_shapes, name_of, shapes
 
 
@@ -45,6 +46,11 @@ def test_a_record_builds_back_to_every_byte(target):
         for number, record in enumerate(random_group(target, shape)[1]):
             layout = wave_record(target, shape, first_wave=number == 0)
             assert layout.build(layout.parse(record)) == record
+
+
+def test_a_word_describes_its_fields_and_its_other_bits():
+    word = RegisterValue(TARGETS["gfx12"].register["STATE_PRIV"], 1 << 12 | 1 << 14 | 1 << 31)
+    assert word.describe() == "USER_PRIO=0x1 HALT (other:0x80000000)"
 
 
 def test_an_edit_of_a_named_field_changes_only_its_bit():
