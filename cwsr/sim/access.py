@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cwsr.sim.counters import FLAT, LOAD, SCALAR, STORE, Request
+from cwsr.sim.counters import FLAT, LDS, LOAD, SCALAR, STORE, Request
 from cwsr.sim.memory import Addresses, LdsAccess, Region, overlap, span
 from cwsr.sim.scalars import M0
 from cwsr.sim.wave import Wave
@@ -61,7 +61,7 @@ def reach_lds(wave: Wave, request: Request, addresses: Addresses, size: int, wri
     verb = "write" if writes else "read"
     if not lds.region.holds(touched):
         wave.stop("bounds", "lds", f"an LDS {verb} reaches {touched.stop:#x}; the allocation is {lds.region.end:#x}")
-    if request.kind != LOAD:
+    if request.kind == LDS:
         _check_order(wave, touched, wave.counters.in_flight(LOAD) if wave.history.loads_into_lds else ())
         if wave.target.execution.m0_bounds_lds and touched.stop > (limit := wave.path.concrete(unpack(wave.get(M0)))):
             wave.stop("bounds", "lds", f"an LDS {verb} reaches {touched.stop:#x}; M0 limits it to {limit:#x}")

@@ -43,14 +43,14 @@ class Descriptor:
         )
 
 
-def read_descriptor(wave: Wave, code: int, vector: bool) -> Descriptor:
+def read_descriptor(wave: Wave, code: int, vector: bool, indexed: bool = False) -> Descriptor:
     words = (wave.get(code), wave.get(code + 1), wave.get(code + 2), wave.get(code + 3))
-    if (words, vector) not in wave.descriptors:
-        wave.descriptors[words, vector] = _decode(wave, [unpack(word) for word in words], vector)
-    return wave.descriptors[words, vector]
+    if (words, vector, indexed) not in wave.descriptors:
+        wave.descriptors[words, vector, indexed] = _decode(wave, [unpack(word) for word in words], vector, indexed)
+    return wave.descriptors[words, vector, indexed]
 
 
-def _decode(wave: Wave, words: Sequence[Value], vector: bool) -> Descriptor:
+def _decode(wave: Wave, words: Sequence[Value], vector: bool, indexed: bool) -> Descriptor:
     def bits(word: int, low: int, width: int) -> int:
         return wave.path.concrete(words[word] >> low & ones(width))
 
@@ -74,7 +74,8 @@ def _decode(wave: Wave, words: Sequence[Value], vector: bool) -> Descriptor:
     if execution.descriptor == "gcn":
         data_format = bits(3, 15, 4)
         stride |= data_format << 14 if adds_lane else 0
-        valid, check = adds_lane or data_format != 0, _INDEX if stride else _BYTES
+        # The limit counts records only for an indexed access; inferred, and the stricter reading.
+        valid, check = adds_lane or data_format != 0, _INDEX if stride and indexed else _BYTES
     else:
         valid, check = bits(3, 12, 6) != 0, bits(3, 28, 2)
     element = (16 if swizzle == 3 else 4) if swizzle else 0

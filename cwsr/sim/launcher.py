@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from cwsr.arch.conventions import POLL_PRIORITY, POLL_SLEEP
 from cwsr.sim.counters import MESSAGE, Request
 from cwsr.sim.scalars import EXEC
-from cwsr.sim.values import less, nonzero
+from cwsr.sim.values import nonzero
 from cwsr.sim.wave import SAVE, TRAP
-from cwsr.sim.words import named, pack
+from cwsr.sim.words import POISON, named, pack
 
 if TYPE_CHECKING:
     from cwsr.sim.wave import Wave
@@ -27,7 +27,12 @@ class Launcher:
         if wave.phase != TRAP:
             wave.stop("handshake", "message", "the save message is sent where no save was asked for")
         wave.forbid("W06", nonzero(wave.get_pair(EXEC)), "exec", "EXEC is not zero at the save message")
-        wave.forbid("W08", wave.field(roles.save_request), roles.save_request, "still set at the save message")
+        wave.forbid(
+            "W08",
+            wave.field(roles.save_request),
+            roles.save_request,
+            "the save request is still set at the save message",
+        )
         wave.forbid("W26", wave.field(roles.no_vgprs), roles.no_vgprs, "a wave with NO_VGPRS asks to be saved")
         if (destination is not None) != (wave.target.protocol.handshake == "return"):
             wave.stop("W06", "message", "this form of the save message gets no reply on this target")
@@ -35,6 +40,8 @@ class Launcher:
         wave.cleared_units.clear()
         wave.history.barriers_before_save = wave.history.barriers
         wave.history.sleep = 0
+        if "W05" in wave.machine.rules:
+            wave.set_field(roles.priority, named(POISON, "priority"))  # The scheduler may have raised it by now.
         request = Request(MESSAGE, wave.pc)
         if wave.target.protocol.handshake == "poll":
             wave.counters.issue(request)
@@ -51,7 +58,8 @@ class Launcher:
         priority = wave.target.roles.priority
         hasty = wave.history.sleep < POLL_SLEEP
         wave.forbid("W06", int(hasty), "sleep", "EXEC is polled without an s_sleep of at least 2")
-        wave.forbid("W05", less(wave.field(priority), POLL_PRIORITY), priority, "not raised to 2 for the poll")
+        message = f"{priority} is not set to {POLL_PRIORITY} between the save message and the poll"
+        wave.forbid("W05", wave.field(priority) ^ POLL_PRIORITY, priority, message)
         wave.history.awaits_reply = False
         wave.instructions -= wave.history.polls[wave.pc] - wave.steps_left  # The wait is the launcher's cost.
         for half in (EXEC, EXEC + 1):

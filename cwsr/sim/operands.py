@@ -184,15 +184,16 @@ class Binder:
 
         return read
 
-    def lane_destination(self, index: int) -> Callable[[Wave, Lanes, Sequence[Value]], None]:
+    def lane_destination(self, index: int, narrow: bool) -> Callable[[Wave, Lanes, Sequence[Value]], None]:
+        """A narrow result goes to the half that the operand names, or else to the low one."""
         operand, register = self.operands[index], self.register(index, DST, written=True)
         if operand.half:
             self.modifier("op_sel")
 
         def write(wave: Wave, lanes: Lanes, values: Sequence[Value]) -> None:
             first = register(wave)
-            if operand.half:
-                shift, old = _HALF_SHIFT[operand.half], wave.get_row(first)
+            if narrow:
+                shift, old = _HALF_SHIFT[operand.half or "l"], wave.get_row(first)
                 pairs = zip(lanes, values, strict=True)
                 values = [insert(unpack(old[lane]), 0xFFFF << shift, value << shift) for lane, value in pairs]
             wave.put_row(first, lanes, list(map(pack, values)))

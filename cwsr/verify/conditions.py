@@ -35,7 +35,7 @@ def _widest_box(shape: Shape, clean: Sequence[Shape], last: str) -> Box:
         others = {other: bounds for other, bounds in box.items() if other != name}
         return [getattr(each, name) for each in clean if _inside(others, each)]
 
-    for name in sorted(DIMENSIONS[::-1], key=lambda name: name == last):
+    for name in [*(name for name in reversed(DIMENSIONS) if name != last), last]:
         sizes, size = blockers(name), getattr(shape, name)
         if sizes:
             below, above = [n for n in sizes if n < size], [n for n in sizes if n > size]

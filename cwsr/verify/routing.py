@@ -43,6 +43,8 @@ def check_route(wave: Wave, entry: State) -> None:
     if wave.ending in ("jump", "return"):
         due = (requested | waits) & zero(reduce(or_, causes.values(), 0))
         wave.fault("route", "save-request", "a wave that should be saved takes the way of an ordinary trap", due)
+        unasked = int(wave.history.barriers > 0) & zero(field("TTMP1.BARRIER_FIRST"))
+        wave.fault("route", "barrier", "an ordinary trap waits at a barrier that the others may never reach", unasked)
         return
     # W47 lets a save go ahead of a host trap.
     yields = requested & field(roles.host_trap) if target.has("W47") else 0

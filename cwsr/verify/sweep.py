@@ -68,6 +68,7 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
     for trait in ("trap", "vskip", "no-trap-en", "no-vgprs", "barrier-first", "early-save", "edit", "again"):
         yield small, (trait,)
     yield small, ("host-trap", "high-tma")
+    yield pair, ("host-trap",)
     for trait in ("vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
         yield pair, (trait,)
     yield replace(small, waves=2), ("reversed",)

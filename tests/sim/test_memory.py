@@ -71,6 +71,12 @@ def test_vector_loads(target, load, expected):
     assert (run.faults, run["v5"]) == ([], [expected(lane) & 0xFFFF_FFFF for lane in range(run.wave.shape.wave)])
 
 
+def test_a_store_straight_from_lds():
+    fill = f"{LANE}|v_lshlrev_b32 v1, 2, v0|ds_write_b32 v1, v0|s_waitcnt 0"
+    run = Run("gfx900", f"{fill}|{GCN_BUFFER}|s_mov_b32 m0, 0|buffer_store_lds_dword s[8:11], 8 lds", lds=512)
+    assert (run.faults, run.record[2:66]) == ([], list(range(64)))
+
+
 def test_a_narrow_store_keeps_the_other_bytes():
     run = Run("gfx900", f"{OFFSETS}|v_mov_b32 v2, 0xabcd0000|global_store_byte_d16_hi v1, v2, s[2:3] offset:2")
     assert run.record[4:6] == [0xCD_1004, 0x1005]

@@ -47,11 +47,11 @@ FAULTS = {
     ),
     "some lanes": (
         "gfx11",
-        "w64-v8",
+        "w64-v8-sh8",
         "s_mov_b32 exec_hi, -1",
         None,
-        -3,
-        "restore:vgprs/all/lanes32..63",
+        -1,
+        "restore:vgprs/v0..v3/lanes32..63",
         "lanes 32..63",
     ),
     "no carry": (

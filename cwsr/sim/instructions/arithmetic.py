@@ -69,6 +69,10 @@ def leading_zeros(value: Value, width: int = 32) -> Value:
     return trailing_zeros(reverse(value, width), width)
 
 
+def leading_signs(value: Value, width: int = 32) -> Value:
+    return leading_zeros((value ^ signed(value, width) >> width) & ones(width), width)
+
+
 def extract(value: Value, offset: Value, width: Value, with_sign: bool = False) -> Value:
     field = value >> offset & ones(width)
     return field | select(nonzero(field << 1 >> width), ~ones(width), 0) if with_sign else field

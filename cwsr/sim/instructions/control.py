@@ -7,7 +7,7 @@ from cwsr.sim.instructions.barriers import barrier_state
 from cwsr.sim.instructions.registry import instruction
 from cwsr.sim.operands import CONTROL, SALU, Binder, Run
 from cwsr.sim.scalars import EXEC, M0, SCC, VCC
-from cwsr.sim.values import Value, ones
+from cwsr.sim.values import Value, ones, signed
 from cwsr.sim.wave import SAVE, Wave
 from cwsr.sim.words import POISON, named, pack, unpack
 
@@ -20,7 +20,7 @@ _INSTRUCTION_ATC = "STATUS.INST_ATC"
 
 @instruction(
     CONTROL,
-    r"s_(nop|version|clause|delay_alu|wakeup|(set_)?inst_prefetch(_distance)?|icache_inv|ttracedata(_imm)?)"
+    r"s_(nop|version|atc_probe(_buffer)?|clause|delay_alu|wakeup|(set_)?inst_prefetch(_distance)?|icache_inv|ttracedata(_imm)?)"
     r"|s_(inc|dec)perflevel|s_(dcache|gl1)_(inv|wb)(_vol)?",
 )
 def _nothing(bind: Binder) -> Run:
@@ -85,6 +85,16 @@ def _jump(bind: Binder) -> Run:
             wave.next_pc = wave.path.concrete(destination) - code.base
         else:
             leave(wave, "jump", destination)
+
+    return run
+
+
+@instruction(SALU, "s_add_pc_i64")
+def _jump_by(bind: Binder) -> Run:
+    distance = bind.source(0)
+
+    def run(wave: Wave) -> None:
+        wave.next_pc = bind.end + wave.path.concrete(signed(distance(wave), 64))
 
     return run
 

@@ -85,7 +85,9 @@ def _store(bind: Binder) -> Run:
     def store(wave: Wave, lanes: Lanes, request: Request) -> None:
         for offset, read in zip(offsets, reads, strict=True):
             addresses = moved(locate(wave, lanes), offset)
-            store_rows(wave, reach_lds(wave, request, addresses, size.bytes, True), addresses, read(wave, lanes), size)
+            store_rows(
+                wave, reach_lds(wave, request, addresses, size.bytes, True), addresses, read(wave, lanes, request), size
+            )
         wave.history.lds_unacknowledged = wave.phase == RESTORE
 
     return _with_lanes(store)

@@ -9,6 +9,7 @@ from cwsr.sim.instructions.arithmetic import (
     Operation,
     comparison,
     extract,
+    leading_signs,
     leading_zeros,
     maximum,
     minimum,
@@ -41,6 +42,14 @@ def _shift_add(count: int, a: Value, b: Value) -> Value:
     return _flagged(total, nonzero(total >> 32))
 
 
+def _quads(value: Value, width: int) -> list[Value]:
+    return [nonzero(value >> bit & 15) for bit in range(0, width, 4)]
+
+
+def _spread(flags: list[Value], copies: int) -> Value:
+    return sum((select(flag, ones(copies), 0) << copies * place for place, flag in enumerate(flags)), start=0)
+
+
 def _sized(width: int) -> tuple[dict[str, Operation], dict[str, Operation]]:
     """The operations that come in 32 and 64 bits: those that leave SCC alone, and those that set it."""
     last = width - 1
@@ -55,6 +64,8 @@ def _sized(width: int) -> tuple[dict[str, Operation], dict[str, Operation]]:
     }
     testing: dict[str, Operation] = {
         **{f"s_{name}_b{width}": operation for name, operation in BITWISE.items()},
+        f"s_wqm_b{width}": lambda a: _spread(_quads(a, width), 4),
+        f"s_quadmask_b{width}": lambda a: _spread(_quads(a, width), 1),
         f"s_not_b{width}": lambda a: ~a,
         f"s_lshl_b{width}": lambda a, b: a << (b & last),
         f"s_lshr_b{width}": lambda a, b: a >> (b & last),
@@ -71,6 +82,9 @@ _PLAIN: dict[str, Operation] = {
     **_sized(32)[0],
     **_sized(64)[0],
     "s_movk_i32": lambda a: a,
+    **dict.fromkeys(("s_flbit_i32", "s_cls_i32"), leading_signs),
+    **dict.fromkeys(("s_flbit_i32_i64", "s_cls_i32_i64"), partial(leading_signs, width=64)),
+    "s_bitreplicate_b64_b32": lambda a: _spread([a >> bit & 1 for bit in range(32)], 2),
     "s_mul_i32": lambda a, b: a * b,
     "s_mulk_i32": lambda a, b: a * b,
     "s_mul_u64": lambda a, b: a * b,

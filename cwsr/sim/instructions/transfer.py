@@ -77,12 +77,12 @@ def loader(bind: Binder, index: int, size: Size) -> Callable[[Wave, Lanes, list[
     return load
 
 
-def storer(bind: Binder, index: int, port: int, size: Size) -> Callable[[Wave, Lanes], list[Row]]:
+def storer(bind: Binder, index: int, port: int, size: Size) -> Callable[[Wave, Lanes, Request], list[Row]]:
     """Reads the rows that a store takes from the operand."""
     parts = [bind.lane_words(index, port, part) for part in range(size.words)]
     if size.half:
-        return lambda wave, lanes: [[pack(unpack(word) >> 16) for word in parts[0](wave, lanes)]]
-    return lambda wave, lanes: [part(wave, lanes) for part in parts]
+        return lambda wave, lanes, request: [[pack(unpack(word) >> 16) for word in parts[0](wave, lanes)]]
+    return lambda wave, lanes, request: [part(wave, lanes) for part in parts]
 
 
 def load_rows(region: Region, addresses: Addresses, size: Size, step: int = 4) -> list[Row]:

@@ -37,7 +37,7 @@ def _buffer(bind: Binder, size: Size) -> Locate:
     offsets_in = bind.lane_words(-3, SRC0, indexed) if offset_in_vgpr else None
 
     def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
-        buffer, extra = read_descriptor(wave, code, vector=True), wave.path.concrete(scalar_offset(wave))
+        buffer, extra = read_descriptor(wave, code, True, bool(indexed)), wave.path.concrete(scalar_offset(wave))
         if buffer.element and size.bytes > buffer.element:
             raise NotModelled("a swizzled access that is larger than its element")
         plain = buffer.adds_lane and buffer.stride and not (indices_in or offsets_in or buffer.element)
@@ -91,13 +91,13 @@ def _scratch(bind: Binder, size: Size, address: int) -> Locate:
     return locate
 
 
-@instruction(VMEM, rf"(buffer|global|flat|scratch)_(load(_lds)?|store)_(addtid_)?{SIZE}")
+@instruction(VMEM, rf"(buffer|global|flat|scratch)_(load|store)(_lds)?_(addtid_)?{SIZE}")
 def _transfer(bind: Binder) -> Run:
     space, size, stores = bind.name.partition("_")[0], Size.of(bind.name), "store" in bind.name
-    into_lds = bool(bind.modifier("lds")) or "_lds_" in bind.name
-    if into_lds and (stores or size.bytes < 4):
+    uses_lds = bool(bind.modifier("lds")) or "_lds_" in bind.name
+    if uses_lds and size.bytes < 4:
         raise NotModelled(f"{bind.instruction.mnemonic} with lds")
-    address = 0 if stores or into_lds else 1
+    address = 0 if stores or uses_lds else 1
     locate = (
         _buffer(bind, size) if space == "buffer" else (_scratch if space == "scratch" else _global)(bind, size, address)
     )
@@ -111,7 +111,7 @@ def _transfer(bind: Binder) -> Run:
 
     if stores:
         data = 0 if space == "buffer" or "addtid" in bind.name else 1
-        read = storer(bind, data, DST if space == "buffer" else SRC1, size)
+        read = _from_lds(bind, size) if uses_lds else storer(bind, data, DST if space == "buffer" else SRC1, size)
 
         def store(wave: Wave) -> None:
             request, lanes = Request(STORE, wave.pc), wave.lanes()
@@ -122,12 +122,12 @@ def _transfer(bind: Binder) -> Run:
                 if lanes:
                     request.stored = touched(wave, addresses)
                     region = reach(wave, request.stored, STORE, True, coherent)
-                    store_rows(wave, region, addresses, read(wave, lanes), size, word_step(wave))
+                    store_rows(wave, region, addresses, read(wave, lanes, request), size, word_step(wave))
             wave.counters.issue(request)
 
         return store
 
-    deliver = _into_lds(bind, size) if into_lds else loader(bind, 0, size)
+    deliver = _into_lds(bind, size) if uses_lds else loader(bind, 0, size)
 
     def load(wave: Wave) -> None:
         request, lanes = Request(FLAT if space == "flat" else LOAD, wave.pc), wave.lanes()
@@ -144,6 +144,17 @@ def _transfer(bind: Binder) -> Run:
         wave.counters.issue(request)
 
     return load
+
+
+def _from_lds(bind: Binder, size: Size) -> Callable[[Wave, Lanes, Request], list[Row]]:
+    fixed = bind.modifier("offset")
+    bind.reads.add(M0)
+
+    def read(wave: Wave, lanes: Lanes, request: Request) -> list[Row]:
+        addresses = lane_addresses(lds_base(wave) + fixed, lanes)
+        return load_rows(reach_lds(wave, request, addresses, size.bytes, False), addresses, size)
+
+    return read
 
 
 def _into_lds(bind: Binder, size: Size) -> Callable[[Wave, Lanes, list[Row], Request], None]:
