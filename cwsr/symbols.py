@@ -115,6 +115,7 @@ def _layout(target: Target) -> dict[str, int]:
         "SLOT_STATE": offsets[_state_register(target)],
         "SLOT_FLAGS": offsets[_flags_register(target)],
         "HWREG_WORDS": max(offsets.values()) // WORD + 1,
+        "TTMP_COUNT": target.geometry.ttmps,
         "KEPT_TTMPS": sum(1 << number for number in target.protocol.kept_ttmps),
         "SHARED_VGPR_LANES": SHARED_VGPR_LANES,
     }
