@@ -65,7 +65,10 @@ def _version(value: int, names: Names) -> Printed:
     if value & 0x1F00:
         return hex(value), True
     flags = [names.get(("version", 1 << bit), hex(1 << bit)) for bit in (13, 14, 15) if value >> bit & 1]
-    return "|".join([names.get(("version", value & 255), str(value & 255)), *flags]), True
+    text = names.get(("version", value & 255), str(value & 255))
+    for flag in flags:
+        text = f"({text})|{flag}" if "|" in text else f"{text}|{flag}"
+    return text, True
 
 
 def _gpr_idx(value: int, _names: Names) -> Printed:

@@ -167,7 +167,7 @@ class Study:
         count = int(register["last"]) - int(register["first"]) + 1 if register["last"] else 1
         width = HALF if register["half"] else str(count)
         if field == "saddr" and self.format.name != "flat":
-            types = ["base"]
+            types = ["base", "b64"]
         elif register["file"] == "a" or (register["file"] == "v" and field not in SOURCES):
             types = [register["file"]]
         else:

@@ -1,4 +1,5 @@
 import os
+import re
 from random import Random
 
 import pytest
@@ -25,7 +26,9 @@ def disagreements(llvm, target, instructions, folder):
     printed = objdump(llvm, target, [each.words for each in instructions], folder)
     encoded = assembled(llvm, target, [each.text for each in instructions])
     for ours, theirs, words in zip(instructions, printed, encoded, strict=True):
-        if theirs != [(ours.text, ours.words)]:
+        # LLVM prints such an addend as the inline constant with that code, which its own assembler contradicts.
+        misprinted = re.search("(fma|mad)[am]k", ours.mnemonic) and 128 <= ours.words[-1] <= 248
+        if theirs != [(ours.text, ours.words)] and not misprinted:
             yield f"{ours.text}: LLVM reads {theirs}"
         elif ours.exact and words != ours.words:
             yield f"{ours.text}: LLVM assembles it to {words}, not {ours.words}"
