@@ -1,4 +1,3 @@
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, echo_json, json_option, targets_option
+from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, echo_json, jobs_option, json_option, targets_option
 from cwsr.diff import Comparison, compare
 from cwsr.diff.report import behaviour_lines, code_as_json, code_lines, wrapped
 from cwsr.diff.revisions import exported
@@ -56,18 +55,20 @@ def _compare_inputs(old_path: Path, new_path: Path, targets: list[Target]) -> It
 
 
 def _compare_revisions(tree: Path, old: str, new: str | None, targets: list[Target]) -> list[Result]:
+    if new is None and ".." in old:
+        old, new = (revision or "HEAD" for revision in old.split("..", 1))
     with exported(tree, old) as old_path, nullcontext(tree) if new is None else exported(tree, new) as new_path:
         return list(_compare_inputs(old_path, new_path, targets))
 
 
-def _run_both(comparison: Comparison) -> "Behaviour":
+def _run_both(comparison: Comparison, jobs: int) -> "Behaviour":
     from cwsr.cli.progress import verify_with_progress
     from cwsr.diff.behaviour import compare_behaviour
 
     return compare_behaviour(
         comparison.old.image,
         comparison.new.image,
-        lambda image: verify_with_progress((image, image), os.cpu_count() or 1),
+        lambda image: verify_with_progress((image, image), jobs),
     )
 
 
@@ -101,12 +102,13 @@ def _paragraphs(results: list[Result], context: int) -> Iterator[Iterable[str]]:
     "tree",
     metavar="TREE",
     type=click.Path(path_type=Path),
-    help="OLD and NEW are git revisions of this kernel tree. Without NEW, compare with its work tree.",
+    help="OLD and NEW, or OLD..NEW, are git revisions of this tree. Without NEW, compare with its work tree.",
 )
 @click.option(
     "-U", "--context", metavar="N", type=click.IntRange(0), default=3, help="Lines around a change. Default: 3."
 )
 @click.option("--verify", is_flag=True, help="Run both, and compare layout, hand-off, findings and cost.")
+@jobs_option
 @json_option
 def command(
     old: str,
@@ -115,11 +117,13 @@ def command(
     tree: Path | None,
     context: int,
     verify: bool,
+    jobs: int,
     as_json: bool,
 ) -> None:
     """Compare the handlers of OLD and NEW instruction by instruction. Branches that only moved are left out.
 
-    Each is a kernel tree, a C header, a source, a raw binary or amdgpu.ko.
+    Each is a kernel tree, a C header, a source, a raw binary or amdgpu.ko. A tree stands for its header;
+    `cwsr check` says whether that matches its sources.
 
     Exit status: 0 identical, 1 different, 2 bad input, 3 an array is of no known target.
     """
@@ -133,7 +137,7 @@ def command(
         results = list(_compare_inputs(Path(old), Path(new), targets))
     for result in results:
         if verify and result.comparison:
-            result.behaviour = _run_both(result.comparison)
+            result.behaviour = _run_both(result.comparison, jobs)
     if as_json:
         echo_json({"results": [_as_json(result, context) for result in results]})
     else:

@@ -20,6 +20,7 @@ from cwsr.isa.program import Program, with_label, words_text
 
 # Ten times what a driver loads. Alignment takes memory by the product of the two sizes.
 MOST_BYTES = 64 * 1024
+_PADDING = f"{raw_text([0])} // padding"
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,7 @@ class Comparison:
 
     def count(self, sign: str) -> int:
         """The instructions that were added (`+`) or removed (`-`)."""
-        side = self.new if sign == "+" else self.old
-        changed = [row.line.instruction for row in self.rows if row.sign == sign]
-        return sum(not side.is_padding(instruction) for instruction in changed if instruction)
+        return sum(row.sign == sign and bool(row.line.instruction) and row.line.text != _PADDING for row in self.rows)
 
     @property
     def moved_branches(self) -> int:
@@ -84,6 +83,8 @@ class Comparison:
                 if not groups or index - groups[-1][-1] > 2 * context + 1:
                     groups.append([])
                 groups[-1].append(index)
+        # Padding comes and goes with every odd number of words. It is news only if nothing else is.
+        groups = [group for group in groups if {self.rows[index].line.text for index in group} != {_PADDING}] or groups
         for first, last in ((group[0], group[-1]) for group in groups):
             rest = range(first, len(self.rows))
             old = next((line.offset for index in rest if (line := self.rows[index].old)), self.old.image.size)
@@ -153,7 +154,7 @@ def _corresponding_destinations(old: Program, new: Program) -> dict[int, int]:
 def _text(instruction: Instruction, program: Program, names: Mapping[int, str]) -> str:
     """Differs for any two instructions that differ in more than a branch's distance."""
     if program.is_padding(instruction):
-        return f"{raw_text(instruction.words)} // padding"
+        return _PADDING
     if not instruction.exact:
         return f"{instruction.text} // {words_text(instruction)}"
     destination = program.destination(instruction)

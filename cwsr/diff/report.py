@@ -3,8 +3,9 @@
 No line starts with `---`, `diff -` or `Index:`, at which `git am` would cut a commit message.
 """
 
+import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cwsr.diff.align import Comparison, Hunk, Row
@@ -57,18 +58,31 @@ def behaviour_lines(behaviour: "Behaviour") -> Iterator[str]:
     counts = f"{len(behaviour.added)} new, {len(behaviour.gone)} gone, {len(behaviour.kept)} as before"
     yield f"findings: {counts}; {behaviour.old_status} -> {behaviour.new_status}"
     for word, findings in (("new", behaviour.added), ("gone", behaviour.gone)):
-        for finding in findings:
+        for finding in findings[:_MOST_CHANGES]:
             yield f"  {word} {finding.severity} {finding.id}"
             yield from wrapped(finding.message, "    ")
+        yield from _left_out(findings)
 
 
 def _aspect_lines(title: str, aspect: "Aspect") -> Iterator[str]:
     yield from wrapped(f"{title}: {aspect.status}" + (f"; {aspect.undecided}" if aspect.undecided else ""))
     for change in aspect.changes[:_MOST_CHANGES]:
-        old, new = ("nothing" if side is None else side for side in (change.old, change.new))
+        old, new = ("no entry" if side is None else str(side) for side in (change.old, change.new))
+        if _briefly(old) != _briefly(new):
+            old, new = _briefly(old), _briefly(new)
         yield from wrapped(f"{change.name}: {old} -> {new}", "  ")
-    if more := len(aspect.changes[_MOST_CHANGES:]):
+    yield from _left_out(aspect.changes)
+
+
+def _left_out(items: Sequence[object]) -> Iterator[str]:
+    if more := len(items[_MOST_CHANGES:]):
         yield f"  and {more} more, which --json lists"
+
+
+def _briefly(content: str) -> str:
+    """A word that is described bit by bit, as the registers that its bits come from."""
+    registers = dict.fromkeys(re.findall(r"=([A-Za-z]\w*)[.[]", content))
+    return f"bits of {', '.join(registers)}" if registers else content
 
 
 def code_as_json(comparison: Comparison, context: int) -> dict[str, object]:

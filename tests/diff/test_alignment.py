@@ -69,6 +69,15 @@ def test_a_bit_that_llvm_does_not_print_is_shown():
     assert [(row.sign, "ba7ff807" in row.line.text) for row in rows] == [("-", True), ("+", False)]
 
 
+def test_padding_is_shown_only_when_nothing_else_differs():
+    def shown(old, new):
+        return [row.line.text for hunk in compare(Image(GFX9, old), Image(GFX9, new)).hunks(0) for row in hunk.rows]
+
+    nop = OPCODES["nop"]
+    assert shown((nop, 0), (nop + 1, nop)) == ["s_nop 1"]
+    assert shown((nop, 0), (nop,)) == [".long 0x00000000 // padding"]
+
+
 def test_near_changes_share_a_hunk():
     comparison = compare(image("nop=1 nop=2 nop=3 nop=4"), image("nop=8 nop=2 nop=3 nop=9 nop=4"))
     assert [len(hunk.rows) for hunk in comparison.hunks(1)] == [6]

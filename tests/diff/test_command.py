@@ -31,8 +31,8 @@ def test_the_vskip_fix_is_a_few_lines_fit_for_mail(cwsr, kernels):
     assert result.exit_code == 1
     assert lines[0].startswith("gfx9: 1 added, 0 removed; 1 branch only moved;")
     assert "cwsr_trap_handler_gfx9.asm:" in lines[1]
-    assert [line for line in lines if line[0] in "+-"] == ["+    s_setvskip 0, 0", "+    .long 0x00000000 // padding"]
-    assert len(lines) < 16
+    assert [line for line in lines if line[0] in "+-"] == ["+    s_setvskip 0, 0"]
+    assert len(lines) < 10
     assert all(len(line) <= 75 and line.isascii() and line.isprintable() and line == line.rstrip() for line in lines)
 
 
@@ -98,6 +98,7 @@ def repository(tmp_path):
 def test_two_revisions_or_one_and_the_work_tree(cwsr, repository):
     assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, "HEAD~", "two").stdout
     assert "-    s_nop 2\n+    s_nop 3\n" in cwsr("diff", "--git", repository / AMDKFD, "HEAD").stdout
+    assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, "one..").stdout
     assert cwsr("diff", "--git", repository, "HEAD", "two").exit_code == 0
 
 
