@@ -6,7 +6,7 @@ from pathlib import Path
 
 from construct import Struct
 
-from cwsr import layout
+from cwsr import handlers, layout
 from cwsr.arch.selection import select_target
 from cwsr.arch.shape import make_shape
 from cwsr.errors import CwsrError
@@ -15,8 +15,9 @@ from cwsr.inputs import assemble_source, load_images, with_source_lines
 from cwsr.verify import Finding, Report, runner
 from cwsr.verify.baseline import accepted_ids, read_baseline
 
-__all__ = ["CwsrError", "Finding", "Image", "Report", "assemble", "load", "verify", "wave_record"]
+__all__ = ["HANDLERS", "CwsrError", "Finding", "Image", "Report", "assemble", "load", "verify", "wave_record"]
 
+HANDLERS = Path(handlers.__file__).parent
 _PathLike = str | os.PathLike[str]
 
 

@@ -1,4 +1,7 @@
-"""Buffer descriptors, and the addresses that they give (MI200 ISA manual, section 9.1; RDNA's, section 8.1)."""
+"""Buffer descriptors, and the addresses that they give.
+
+The fields that the kernel's handlers use are confirmed by them; the rest is inferred from the ISA manuals' formats.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,13 +1,16 @@
 """Turns the faults of many cases into few, each with the condition that triggers it."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cwsr.arch import Shape
 from cwsr.verify.cases import DIMENSIONS, TRAITS, Case
 from cwsr.verify.explore import Observation, Outcome
 
+THIS_CASE = "this-case"
+"""Stands for the bounds, which one case alone cannot show."""
 _MOST_CONDITIONS = 3
 _MOST_VALUES = 6
 Box = dict[str, tuple[float, float]]
@@ -97,6 +100,7 @@ def _patterns(sightings: list[Sighting], outcomes: Sequence[Outcome]) -> Iterato
         alike = [each for each in near if each[1].fault.extent in extents or each[1].fault.offset in offsets]
         covered = {id(each) for each in same + alike if each[0] != case or each[1].fault.extent == fault.extent}
         bounds = ["other-shapes"] if rest else _bounds(box, [each[0].shape for each in same])
+        bounds = [THIS_CASE] if len(outcomes) == 1 else bounds
         yield Pattern(case, observation, (*case.traits, *observation.needs, *bounds))
         sightings = [each for each in sightings if id(each) not in covered]
 
@@ -118,6 +122,19 @@ def _merged(patterns: Iterable[Pattern]) -> Iterator[Pattern]:
             more = [f"{len(values) - _MOST_VALUES}-more"] if len(values) > _MOST_VALUES else []
             condition[place] = f"{condition[place].partition('=')[0]}={'|'.join(values[:_MOST_VALUES] + more)}"
         yield replace(first, condition=tuple(condition))
+
+
+def holds(condition: str, sizes: Mapping[str, int], flags: Collection[str]) -> bool:
+    """Whether the condition of an id is met by this shape and these traits and fields."""
+
+    def met(term: str) -> bool:
+        if not (bound := re.fullmatch(rf"({'|'.join(DIMENSIONS)})([<>]?=|>)(\d{{1,9}})(?:\.\.(\d{{1,9}}))?", term)):
+            name, equals, values = term.partition("=")
+            return term == "always" or any(name + equals + value in flags for value in values.split("|"))
+        size, low, high = sizes[bound[1]], int(bound[3]), int(bound[4] or bound[3])
+        return {"=": low <= size <= high, ">": size > low, ">=": size >= low, "<=": size <= low}[bound[2]]
+
+    return all(map(met, condition.split(",")))
 
 
 def find_patterns(outcomes: Sequence[Outcome]) -> Iterator[Pattern]:

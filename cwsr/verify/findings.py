@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 from cwsr.sim.faults import UNMODELLED, Fault
 from cwsr.sim.program import Program
+from cwsr.verify.conditions import THIS_CASE, holds
 from cwsr.verify.explore import UNLIKELY
 from cwsr.verify.round_trip import LDS_RELOAD
 
@@ -63,7 +64,15 @@ class Report:
 
     def accepting(self, ids: Collection[str]) -> "Report":
         """The report with these findings marked as known. What is undecided stays so."""
-        marked = (replace(each, known=each.id in ids and each.severity != UNDECIDED) for each in self.findings)
+        sizes = {name: ran[0] for name, ran in self.coverage.shapes.items()}
+
+        def is_known(finding: Finding) -> bool:
+            if not finding.condition.endswith(THIS_CASE):
+                return finding.id in ids
+            fault, flags = finding.id.removesuffix(finding.condition), finding.condition.split(",")
+            return any(each.startswith(fault) and holds(each.removeprefix(fault), sizes, flags) for each in ids)
+
+        marked = (replace(each, known=each.severity != UNDECIDED and is_known(each)) for each in self.findings)
         return replace(self, findings=tuple(marked))
 
     def as_json(self) -> dict[str, object]:

@@ -7,6 +7,7 @@ from textwrap import fill
 from cwsr.image import Image
 from cwsr.isa import decode
 from cwsr.sim.describe import runs
+from cwsr.verify.conditions import THIS_CASE
 from cwsr.verify.dropped import dropped_bits
 from cwsr.verify.findings import ERROR, PASS, UNDECIDED, Finding, Report
 from cwsr.verify.placement import code_offsets
@@ -41,7 +42,7 @@ def _finding_lines(report: Report, finding: Finding, command: Sequence[str], sty
         yield f"{style('KNOWN', 'cyan')} {report.target}  {finding.id}"
         return
     label = {ERROR: ("FAIL", "red"), UNDECIDED: ("UNDECIDED", "magenta")}.get(finding.severity, ("WARN", "yellow"))
-    limited = finding.condition != "always" and not finding.condition.endswith("-entry")
+    limited = not finding.condition.endswith(("always", "-entry", THIS_CASE))
     condition = f"; only with {finding.condition.replace(',', ', ')}" if limited else ""
     yield f"{style(*label)} {report.target}  {finding.message}{condition}"
     if finding.offset is not None:

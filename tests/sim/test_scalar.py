@@ -1,4 +1,4 @@
-"""Expected values are worked out from the ISA manuals' descriptions."""
+"""Expected values are written out, not computed by the code under test."""
 
 import pytest
 

@@ -52,7 +52,7 @@ def _get(bind: Binder) -> Run:
 def _set(bind: Binder) -> Run:
     register, shift, mask = hwreg_operand(bind, 0)
     read = bind.source(1)
-    # The immediate form takes the bank bits from the literal whatever its field says (LLVM's VGPR encoding pass).
+    # W39, inferred from a kernel fix: the immediate form writes the bank bits whatever its field says.
     has_banks = "imm32" in bind.name and register.name == "MODE" and bind.target.has(BANKS[0])
     banks = sum(bind.target.field(name).mask for name in BANKS) if has_banks else 0
 

@@ -1,4 +1,4 @@
-"""The scalar ALU (MI200 ISA manual, chapter 12; the RDNA manuals for later additions)."""
+"""The scalar ALU. What no shipped handler uses is inferred from the instruction's documented meaning."""
 
 from functools import partial
 

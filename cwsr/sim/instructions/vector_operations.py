@@ -1,4 +1,4 @@
-"""What the integer vector ALU computes in one lane (MI200 ISA manual, chapter 12; LLVM for later additions)."""
+"""What the integer vector ALU computes in one lane. What no shipped handler uses is inferred, as for the SALU."""
 
 from cwsr.sim.instructions.arithmetic import (
     BITWISE,

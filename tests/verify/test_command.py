@@ -1,0 +1,147 @@
+import json
+import shlex
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cwsr import api
+from cwsr.arch import TARGETS
+from cwsr.verify.cases import parse_case
+from cwsr.verify.sweep import all_cases
+from tests.sim.harness import image_of
+from tests.verify.mutate import NOP, edit
+
+CASE = ("-t", "gfx10", "--case", "w32-v8-l512-g2")
+
+
+@pytest.fixture(scope="module")
+def ours():
+    return api.load(None, "gfx10")
+
+
+@pytest.fixture
+def broken(ours, tmp_path):
+    path = tmp_path / "no barrier.bin"
+    path.write_bytes(bytes(edit(ours, "s_barrier", which=-1)))
+    return path
+
+
+def test_a_pass_says_what_it_covered(cwsr):
+    result = cwsr("verify", "-t", "GFX803", "-j", "2")
+    assert result.exit_code == 0
+    for words in ("gfx8: pass", "vgprs 4..256", "not modelled:", "instructions ran", "not run on hardware"):
+        assert words in result.output
+
+
+def test_a_failure_can_be_replayed(cwsr, broken):
+    result = cwsr("verify", broken, *CASE, "--json")
+    (report,) = json.loads(result.output)["results"]
+    (finding,) = report["findings"]
+    assert (result.exit_code, report["status"], finding["severity"]) == (1, "fail", "error")
+    replay = cwsr(*shlex.split(finding["replay"])[1:])
+    assert replay.exit_code == 1
+    assert finding["id"] in replay.output
+    assert "restore w1  +0x0004  s_branch" in replay.output
+
+
+def test_a_finding_has_its_source_line(cwsr, kernels):
+    result = cwsr("verify", kernels["newest"], "-t", "aldebaran", "--case", "w64-v4-a4")
+    assert "a0 came back holding s0..s63" in result.output
+    assert "cwsr_trap_handler_gfx9.asm:" in result.output
+
+
+def test_the_report_does_not_depend_on_jobs_or_on_where_the_code_is(kernels, verdict):
+    shipped = api.load(kernels["newest"], "gfx8")
+    assert api.verify(shipped, jobs=2).findings == verdict(shipped).findings
+    first, second, *rest = shipped.words
+    moved = replace(shipped, words=(first + 2, second + 2, NOP, NOP, *rest), lines={})
+    assert [each.id for each in api.verify(moved).findings] == [each.id for each in verdict(shipped).findings]
+
+
+def test_baseline(cwsr, broken, tmp_path):
+    path = tmp_path / "known.json"
+    path.write_text('{"version": 1, "accepted": {"gfx8": {"some:id": "a note"}}}')
+    assert cwsr("verify", broken, "-t", "gfx10", "--write-baseline", path).exit_code == 0
+    written = json.loads(path.read_text())["accepted"]
+    assert written["gfx8"] == {"some:id": "a note"}
+    assert all(name.startswith("race:lds") for name in written["gfx10"])
+    # As an editor on another system would save it.
+    path.write_text(path.read_text().replace('"gfx10"', '"GFX1030"'), encoding="utf-8-sig", newline="\r\n")
+    result = cwsr("verify", broken, *CASE, "--baseline", path)
+    assert (result.exit_code, "KNOWN gfx10  race:lds" in result.output) == (0, True)
+
+
+def test_a_baseline_hides_no_other_fault(kernels, verdict, tmp_path):
+    shipped, path = api.load(kernels["newest"], "aldebaran"), tmp_path / "known.json"
+    known = dict.fromkeys((finding.id for finding in verdict(shipped).findings), "")
+    path.write_text(json.dumps({"version": 1, "accepted": {"aldebaran": known}}))
+    assert api.verify(shipped, case="w64-v4-a4", baseline=path).status == "pass"
+    worse = edit(shipped, "v_accvgpr_write_b32 a2", which=0)
+    assert api.verify(edit(shipped, "s_set_gpr_idx_on", which=-1), case="w64-v8-a8", baseline=path).status == "fail"
+    assert api.verify(worse, case="w64-v4-a12", baseline=path).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("{", "not JSON"), ("[]", "not a baseline"), ('{"version": 9}', "version 9"), ("[" * 100_000, "not JSON")],
+    ids=["cut", "list", "newer", "deep"],
+)
+def test_a_bad_baseline_is_refused_and_kept(cwsr, tmp_path, content, message):
+    path = tmp_path / "known.json"
+    path.write_text(content)
+    result = cwsr("verify", "-t", "gfx8", "--write-baseline", path)
+    assert (result.exit_code, message in result.output, path.read_text()) == (2, True, content)
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("v7", "8 to 256"),
+        ("what", "no case id"),
+        ("w32+revresed", "'reversed'"),
+        ("w32@9", "no path 9"),
+        ("", "no case"),
+    ],
+)
+def test_a_bad_case_is_refused(cwsr, broken, case, message):
+    result = cwsr("verify", broken, "-t", "gfx10", "--case", case)
+    assert (result.exit_code, message in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_every_case_id_reads_back(target):
+    cases = all_cases(target)
+    assert [parse_case(target, case.id(target))[0] for case in cases] == cases
+
+
+def test_an_unknown_instruction_is_undecided(cwsr, ours, tmp_path):
+    path = tmp_path / "float.bin"
+    path.write_bytes(bytes(edit(ours, "v_clrexcp", "v_add_f32 v0, v0, v0")))
+    result = cwsr("verify", path, *CASE)
+    assert (result.exit_code, "v_add_f32 is not modelled" in result.output) == (3, True)
+
+
+def test_an_endless_loop_is_reported():
+    report = api.verify(image_of("gfx900", "spin: s_branch spin"))
+    assert (report.status, report.findings[0].id) == ("fail", "hang:loop:always")
+
+
+def test_a_handler_over_the_size_limit_fails(ours):
+    padded = replace(ours, words=ours.words + ours.words[-1:] * 2048)
+    assert [each.id for each in api.verify(padded, case="w32").findings] == ["W28:size:always"]
+
+
+@given(st.sampled_from(list(TARGETS.values())), st.lists(st.integers(0, 2**32 - 1), min_size=1, max_size=12))
+def test_random_words_never_pass(target, words):
+    assert api.verify(api.Image(target, tuple(words)), case="g2").status != "pass"
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_a_flipped_bit_gives_a_verdict(ours, data):
+    words, index = list(ours.words), data.draw(st.integers(0, len(ours.words) - 1))
+    words[index] ^= 1 << data.draw(st.integers(0, 31))
+    report = api.verify(replace(ours, words=tuple(words)), case="w32-v8-l512")
+    assert (report.status == "pass") == all(each.severity == "warning" for each in report.findings)
