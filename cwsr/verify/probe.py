@@ -41,7 +41,7 @@ def saved_layout(image: Image) -> dict[str, str]:
         for _, group in groupby(enumerate(machine.waves[0].record.words), stretch):
             (index, first), *rest = group
             if first != UNWRITTEN:
-                last = f" .. {describe_word(rest[-1][1], 0)}" if rest and rest[-1][1] != first else ""
+                last = f" .. {describe_word(rest[-1][1], 0)}" if rest else ""
                 found[f"wave{wave} +{4 * index:#06x}"] = describe_word(first, 0) + last
     return found
 

@@ -79,7 +79,8 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
     for shape in (least, small, usual, replace(usual, lds=granule), replace(full, lds=0), pair):
         yield shape, ("xnack-error",)
     yield _nearest(target, small, agprs=8), ("xnack-error",)
-    yield _nearest(target, least, shared_vgprs=8), ("xnack-error",)
+    for shape, count in product((least, small), (8, 16)):
+        yield _nearest(target, shape, shared_vgprs=count), ("xnack-error",)
     yield _nearest(target, full, vgprs=136, sgprs=16, lds=9 * granule), ("xnack-error",)
     for where in BOUNDARIES:
         if where in ("start", "v0") or parts_of(target, full, True)[where]:
