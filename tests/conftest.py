@@ -23,6 +23,21 @@ def lacking(what):
     pytest.skip(what)
 
 
+def program(name):
+    """The path of an outside program that a test cannot do without."""
+    return shutil.which(name) or lacking(f"needs {name} on PATH")
+
+
+@pytest.fixture(scope="session")
+def gcc():
+    return program("gcc")
+
+
+@pytest.fixture(scope="session")
+def git():
+    return program("git")
+
+
 @pytest.fixture(scope="session")
 def kernels():
     """The roots of Linux 6.1, 6.12 and the newest tree, by those names. Never write to them."""

@@ -2,11 +2,13 @@ import shlex
 import subprocess
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from cwsr.arch import TARGETS
 from cwsr.asm import OUTPUT_SUFFIXES
 from cwsr.asm.clang import find_clang
 from cwsr.inputs import load_images
+from tests.conftest import program
 
 SOURCE = """shader main
     s_branch L_END
@@ -36,15 +38,19 @@ def test_every_output_holds_the_same_code(cwsr, source, target):
     (image,) = load_images(source, [TARGETS[target]])
     for suffix in (".bin", ".h", ".o", ".s"):
         assert load_images(source.parent / f"out/k{suffix}", [image.target])[0].words == image.words
-    subprocess.run(
-        ["gcc", "-Wall", "-Werror", "-fsyntax-only", "-x", "c", "-include", "out/k.h", "/dev/null"], check=True
-    )
-    symbols = subprocess.run(["readelf", "-sW", "out/k.o"], capture_output=True, text=True, check=True).stdout
-    assert any(row.endswith("L_END") and f"{image.symbols['L_END']:016x}" in row for row in symbols.splitlines())
+    with (source.parent / "out/k.o").open("rb") as stream:
+        (label,) = ELFFile(stream).get_section_by_name(".symtab").get_symbol_by_name("L_END")
+    assert label["st_value"] == image.symbols["L_END"]
     at = image.symbols["L_END"] - 12
     (row,) = (row for row in (source.parent / "out/k.lst").read_text().splitlines() if "s_sleep" in row)
     assert row.split()[:4] == [f"{at:04x}", f"{image.words[at // 4]:08x}", "s_sleep", "2"]
     assert row.endswith("k.asm:10  s_sleep n // a short one")
+
+
+def test_the_header_compiles(cwsr, gcc, source):
+    assert cwsr("asm", source, "-t", "gfx12", "-o", "k.h").exit_code == 0
+    command = [gcc, "-Wall", "-Werror", "-fsyntax-only", "-x", "c", "-include", "k.h", "/dev/null"]
+    assert subprocess.run(command).returncode == 0
 
 
 def test_outputs_do_not_depend_on_the_folder(bench):
@@ -111,16 +117,16 @@ def test_a_source_gets_the_symbols_of_its_target(cwsr, source):
     ("script", "message"),
     [
         ('exec {clang} "$@"', ""),
-        ('exec {clang} $(echo "$@" | sed s/gfx1200/gfx9999/)', "does not know the processor gfx1200"),
-        ('sed "s/-1, 0/-1, 1/" | {clang} "$@"', "encodes the probe 'v_mbcnt_lo_u32_b32"),
+        ('exec {clang} $(echo "$@" | {sed} s/gfx1200/gfx9999/)', "does not know the processor gfx1200"),
+        ('{sed} "s/-1, 0/-1, 1/" | {clang} "$@"', "encodes the probe 'v_mbcnt_lo_u32_b32"),
         ("exit 0", "does not know the processor"),
     ],
 )
 def test_another_clang_is_probed(cwsr, source, monkeypatch, script, message):
-    program = source.parent / "clang"
-    program.write_text("#!/bin/sh\n" + script.format(clang=shlex.join(find_clang().command)))
-    program.chmod(0o755)
-    monkeypatch.setenv("CWSR_CLANG", str(program))
+    wrapper = source.parent / "clang"
+    wrapper.write_text("#!/bin/sh\n" + script.format(clang=shlex.join(find_clang().command), sed=program("sed")))
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("CWSR_CLANG", str(wrapper))
     result = cwsr("asm", source, "-t", "gfx12", "-o", "k.bin")
     assert result.exit_code == (2 if message else 0)
     assert message in result.stderr

@@ -11,11 +11,11 @@ EXPRESSIONS = """
 """
 
 
-def test_expressions_mean_what_they_mean_in_c(bench, tmp_path):
+def test_expressions_mean_what_they_mean_in_c(bench, gcc, tmp_path):
     expressions = [expression.strip() for expression in EXPRESSIONS.split(";")]
     prints = "".join(f'printf("%u ", (unsigned)({expression}));' for expression in expressions)
     (tmp_path / "judge.c").write_text(f"#include <stdio.h>\nint main(void) {{ {prints} }}\n")
-    subprocess.run(["gcc", "-w", "judge.c", "-o", "judge"], cwd=tmp_path, check=True)
+    subprocess.run([gcc, "-w", "judge.c", "-o", "judge"], cwd=tmp_path, check=True)
     expected = map(int, subprocess.run([tmp_path / "judge"], capture_output=True, check=True).stdout.split())
     words = bench.sp3("\n".join(f".long {expression}" for expression in expressions)).code.words
     assert dict(zip(expressions, words, strict=False)) == dict(zip(expressions, expected, strict=True))

@@ -68,23 +68,23 @@ def test_json_gives_each_line(cwsr, tmp_path):
 
 
 @pytest.fixture
-def repository(tmp_path):
+def repository(git, tmp_path):
     """Revisions `empty`, `broken`, `one` and `two`, and a third version of the header in the work tree."""
     root = tmp_path / "my linux"
     header = root / AMDKFD / HEADER_NAME
     header.parent.mkdir(parents=True)
 
-    def git(*arguments):
+    def run_git(*arguments):
         settings = ("user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false", "tag.gpgsign=false")
         options = [word for setting in settings for word in ("-c", setting)]
-        subprocess.run(["git", "-C", root, *options, *arguments], check=True, capture_output=True)
+        subprocess.run([git, "-C", root, *options, *arguments], check=True, capture_output=True)
 
     def commit(tag):
-        git("add", ".")
-        git("commit", "--allow-empty", "-m", tag)
-        git("tag", tag)
+        run_git("add", ".")
+        run_git("commit", "--allow-empty", "-m", tag)
+        run_git("tag", tag)
 
-    git("init")
+    run_git("init")
     commit("empty")
     header.write_text("static const uint32_t cwsr_trap_gfx9_hex[] = {\n0xbf800000, oops,\n};\n")
     commit("broken")

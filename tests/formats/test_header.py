@@ -60,11 +60,11 @@ def test_oversized(content):
         Header("h", content)
 
 
-def test_a_notice_stays_a_comment(tmp_path):
+def test_a_notice_stays_a_comment(gcc, tmp_path):
     header = render_arrays({"a": [1]}, "*/ int b[] = {2}; /* x ??/\n*\\\n/ oops /*/")
     assert words(header.encode()) == {"a": (1,)}
     (tmp_path / "a.c").write_text(header + "int b(void) { return a[0]; }\n")
-    subprocess.run(["gcc", "-Wall", "-Werror", "-trigraphs", "-fsyntax-only", tmp_path / "a.c"], check=True)
+    subprocess.run([gcc, "-Wall", "-Werror", "-trigraphs", "-fsyntax-only", tmp_path / "a.c"], check=True)
 
 
 arrays = st.dictionaries(st.sampled_from("abc"), st.lists(st.integers(0, 2**32 - 1), max_size=5).map(tuple), min_size=1)

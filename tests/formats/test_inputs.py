@@ -21,13 +21,13 @@ PACKERS = {"": bytes, ".xz": lzma.compress, ".zst": zstandard.compress, ".gz": g
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(gcc, tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     (folder / "cwsr_trap_handler.h").write_text(render_arrays(ARRAYS, "test"))
     (folder / "user.c").write_text(f'#include "cwsr_trap_handler.h"\nconst void *all[] = {{{", ".join(ARRAYS)}}};\n')
-    subprocess.run(["gcc", "-c", "user.c", "-o", "amdgpu.ko"], cwd=folder, check=True)
-    subprocess.run(["gcc", "-shared", "-fPIC", "user.c", "-o", "vmlinux"], cwd=folder, check=True)
-    subprocess.run(["gcc", "-shared", "-fPIC", "-s", "user.c", "-o", "stripped.ko"], cwd=folder, check=True)
+    subprocess.run([gcc, "-c", "user.c", "-o", "amdgpu.ko"], cwd=folder, check=True)
+    subprocess.run([gcc, "-shared", "-fPIC", "user.c", "-o", "vmlinux"], cwd=folder, check=True)
+    subprocess.run([gcc, "-shared", "-fPIC", "-s", "user.c", "-o", "stripped.ko"], cwd=folder, check=True)
     for suffix, pack in PACKERS.items():
         (folder / f"amdgpu.ko{suffix}").write_bytes(pack((folder / "amdgpu.ko").read_bytes()))
     return folder

@@ -9,20 +9,19 @@ from cwsr.layout.area import AREA_HEADER
 from cwsr.layout.record import dimensions, spans
 from cwsr.layout.stack import STATE, entry_formats
 from cwsr.layout.words import RegisterValue
-from tests.layout.compiled import compile_and_run
 from tests.layout.shapes import ALL, corner_shapes, name_of
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpadded", "-pedantic", "-Werror")
 
 
-def evaluate(folder, preamble, expressions):
+def evaluate(run_c, preamble, expressions):
     body = "".join(f'printf("%llu\\n", (unsigned long long)({expression}));\n' for expression in expressions)
     source = f"#include <stddef.h>\n#include <stdio.h>\n{preamble}\nint main(void) {{\n{body}return 0; }}\n"
-    return dict(zip(expressions, map(int, compile_and_run(folder, source, *STRICT).split()), strict=True))
+    return dict(zip(expressions, map(int, run_c(source, *STRICT).split()), strict=True))
 
 
 @pytest.mark.parametrize("target", ALL, ids=name_of)
-def test_c_reads_a_record_as_the_structs_do(target, tmp_path):
+def test_c_reads_a_record_as_the_structs_do(target, run_c):
     prefix, macro = f"cwsr_{target.name}", f"CWSR_{target.name.upper()}"
     shapes = corner_shapes(target)
     expected = {}
@@ -54,17 +53,15 @@ def test_c_reads_a_record_as_the_structs_do(target, tmp_path):
 
     union = f"union {{ unsigned char bytes[{len(scalars)}]; struct {prefix}_scalars as; }}"
     preamble = f"{layout_header(target, shape)}\nstatic {union} saved = {{{{{','.join(map(str, scalars))}}}}};"
-    assert evaluate(tmp_path, preamble, list(expected)) == expected
+    assert evaluate(run_c, preamble, list(expected)) == expected
 
 
-def test_the_headers_of_all_targets_go_into_one_file_twice(tmp_path):
+def test_the_headers_of_all_targets_go_into_one_file_twice(run_c):
     headers = "".join(map(layout_header, ALL * 2))
-    assert evaluate(tmp_path, headers, ["sizeof(struct cwsr_gfx8_scalars)"]) == {
-        "sizeof(struct cwsr_gfx8_scalars)": 128
-    }
+    assert evaluate(run_c, headers, ["sizeof(struct cwsr_gfx8_scalars)"]) == {"sizeof(struct cwsr_gfx8_scalars)": 128}
 
 
-def test_the_area_header_is_the_kernels(kernels, tmp_path):
+def test_the_area_header_is_the_kernels(kernels, run_c):
     text = (kernels["newest"] / "include/uapi/linux/kfd_ioctl.h").read_text()
     theirs = re.search(r"struct kfd_context_save_area_header \{.*?\n\};", text, re.DOTALL)[0]
     preamble = layout_header(TARGETS["gfx12"]) + re.sub(r"__u(32|64)", r"uint\1_t", theirs)
@@ -74,4 +71,4 @@ def test_the_area_header_is_the_kernels(kernels, tmp_path):
     for number, (name, span) in enumerate(spans(AREA_HEADER)):
         expected[f"offsetof(struct kfd_context_save_area_header, {'wave_state.' * (number < 4)}{name})"] = span.start
         expected[f"offsetof(struct cwsr_gfx12_area_header, {name})"] = span.start
-    assert evaluate(tmp_path, preamble, list(expected)) == expected
+    assert evaluate(run_c, preamble, list(expected)) == expected

@@ -8,7 +8,6 @@ import pytest
 from cwsr.arch import TARGETS
 from cwsr.arch.selection import select_chip
 from cwsr.layout.sizing import queue_size
-from tests.layout.compiled import compile_and_run
 
 KFD = "drivers/gpu/drm/amd/amdkfd"
 BEFORE = """
@@ -61,7 +60,7 @@ def named_chips(tree):
 
 
 @pytest.mark.parametrize(("tree", "page_sizes"), [("newest", (4096, 65536)), ("6.12", (4096,))])
-def test_sizes_equal_the_drivers_for_every_chip(kernels, tmp_path, tree, page_sizes):
+def test_sizes_equal_the_drivers_for_every_chip(kernels, run_c, tree, page_sizes):
     text = (kernels[tree] / KFD / "kfd_queue.c").read_text()
     functions = text[re.search(r"#define (SGPR_SIZE_PER_CU|DEBUGGER_BYTES_ALIGN)", text).start() :]
     chips = named_chips(kernels[tree])
@@ -69,7 +68,7 @@ def test_sizes_equal_the_drivers_for_every_chip(kernels, tmp_path, tree, page_si
     cases = list(product(chips, DEVICES, page_sizes))
     lines = [(chips[chip], LDS_KIB.get(chips[chip], 64), *device, page) for chip, device, page in cases]
     stdin = "\n".join(" ".join(map(str, line)) for line in lines)
-    answers = compile_and_run(tmp_path, BEFORE + functions + AFTER, stdin=stdin).splitlines()
+    answers = run_c(BEFORE + functions + AFTER, stdin=stdin).splitlines()
     for (chip, device, page), answer in zip(cases, answers, strict=True):
         size = queue_size(select_chip(chip), *device, page)
         assert f"{size.ctl_stack_size} {size.cwsr_size} {size.debug_memory_size}" == answer, (chip, device, page)
