@@ -54,20 +54,23 @@ def original(tree, target):
     return image, outcomes, hazards_of(program, outcomes)
 
 
-def is_caught(task):
+def fate_of(task):
     tree, target, offset = task
     image, outcomes, hazards = original(tree, target)
     words, size = list(image.words), len(decode(image.target, image.words, offset).words)
     words[offset // 4 : offset // 4 + size] = [NOP] * size
     if tuple(words) == image.words:
-        return False
+        return "survived"
     mutant, ran = Program(replace(image, words=tuple(words))), []
     for before in outcomes:
         if any(start == offset for edges in before.edges.values() for start, _ in edges):
             ran.append(explore(before.case, mutant, mutant))
             if faults_of(ran[-1]) - faults_of(before):
-                return True
-    return bool(hazards_of(mutant, ran) - hazards)
+                return "caught"
+    if hazards_of(mutant, ran) - hazards:
+        return "caught"
+    undecided = any(each.fault.check == UNMODELLED for outcome in ran for each in outcome.observations)
+    return "undecided" if undecided else "survived"
 
 
 def main():
@@ -80,12 +83,17 @@ def main():
         image, *_ = original(arguments.tree, target)
         offsets = code_offsets(image)
         with get_context("fork").Pool(arguments.jobs, maxtasksperchild=8) as pool:
-            caught = pool.map(is_caught, [(arguments.tree, target, offset) for offset in offsets], chunksize=4)
-        print(f"{target}: {sum(caught)} of {len(offsets)} caught ({sum(caught) / len(offsets):.1%})")
+            fates = pool.map(fate_of, [(arguments.tree, target, offset) for offset in offsets], chunksize=4)
+        caught = fates.count("caught")
+        print(f"{target}: {caught} of {len(offsets)} caught ({caught / len(offsets):.1%})")
         survivors = defaultdict(list)
-        for offset in (offset for offset, noticed in zip(offsets, caught, strict=True) if not noticed):
+        for offset, fate in zip(offsets, fates, strict=True):
+            if fate == "caught":
+                continue
             text = decode(image.target, image.words, offset).text
-            kind = next(kind for kind, starts in KINDS.items() if text.startswith(starts))
+            kind = (
+                fate if fate == "undecided" else next(kind for kind, starts in KINDS.items() if text.startswith(starts))
+            )
             line = image.lines[offset].line if offset in image.lines else "?"
             survivors[kind].append(f"    {offset:+#07x}  line {line:<5} {text}")
         for kind, lines in survivors.items():

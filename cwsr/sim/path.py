@@ -1,6 +1,6 @@
 """One way through a handler, and the contents for which it goes that way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from cwsr.sim import logic
 from cwsr.sim.logic import FALSE, TRUE, TooComplex
@@ -21,8 +21,19 @@ class Path:
         """The contents on this path for which the value is not zero."""
         return logic.both(truth(value), self.assumption)
 
+    def _where_bits_are_set(self, value: Unknown) -> Iterator[int]:
+        return (found for bit in value.bits if (found := logic.both(bit, self.assumption)) != FALSE)
+
     def possible(self, value: Value) -> bool:
-        return self.where(value) != FALSE if isinstance(value, Unknown) else value != 0
+        return any(self._where_bits_are_set(value)) if isinstance(value, Unknown) else value != 0
+
+    def somewhere(self, value: Value) -> int:
+        """Like `where`, but it settles for some of those contents if all are too many to write down."""
+        try:
+            return self.where(value)
+        except TooComplex:
+            assert isinstance(value, Unknown)
+            return next(self._where_bits_are_set(value), FALSE)
 
     def decide(self, value: Value) -> bool:
         """Whether the value is not zero."""

@@ -108,7 +108,7 @@ class Wave:
     # Faults
 
     def fault(self, check: str, state: str, message: str, when: Value = 1) -> None:
-        contents = self.path.where(when)
+        contents = self.path.somewhere(when)
         if contents != FALSE:
             self.machine.report(Fault(check, state, message, self.phase, self.pc, contents))
 

@@ -10,9 +10,14 @@ from cwsr.verify.fixups import SAMPLES
 
 DIMENSIONS = tuple(field.name for field in fields(Shape))
 _LETTERS = dict(zip(DIMENSIONS, ("w", "v", "a", "sh", "s", "l", "g"), strict=True))
-BOUNDARIES = ("start", "v0", "vgprs", "agprs", "shared_vgprs", "sgprs", "hwregs", "ttmps", "lds")
+BOUNDARIES = (
+    *("start", "vgprs-128", "vgprs", "agprs", "shared_vgprs"),
+    *("sgprs-0", "sgprs-128", "sgprs", "sgprs-384", "hwregs-0", "ttmps-0", "lds-0", "lds"),
+)
+"""The middle of a part of the record, or this many bytes into it."""
 TRAITS = {
     "trap": "any trap: every flag that picks a path is unknown",
+    "halted": "a halted wave is asked to save, whatever else is flagged",
     "host-trap": "a host trap and no save request",
     "high-tma": "the trap memory is in the upper half of the address space",
     "vskip": "the program has set VSKIP",
@@ -51,6 +56,7 @@ def event_fields(target: Target) -> dict[str, str]:
 def possible_traits(target: Target) -> list[str]:
     roles, split, clusters = target.roles, target.execution.split_barriers, target.geometry.clusters
     needs = {
+        "halted": target.has("W17"),
         "high-tma": target.has("W20"),
         "vskip": roles.vskip,
         "xnack-error": roles.stores_fail,

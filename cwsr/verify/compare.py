@@ -69,7 +69,7 @@ class Judge:
             what, extent = f"{_bit_list(wrong)} of {name}", _bit_list(wrong)
         got_text, wanted_text = (describe_bits(value, wrong, self.wave.number) for value in (got, wanted))
         message = f"{what} {_VERBS[self.check]} {got_text}, not {wanted_text}"
-        self._report(name, extent, message, writer, self.wave.path.where((got ^ wanted) & mask))
+        self._report(name, extent, message, writer, self.wave.path.somewhere((got ^ wanted) & mask))
 
     def block(
         self,

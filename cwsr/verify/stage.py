@@ -46,10 +46,11 @@ def user_barriers(state: State) -> list[int]:
 
 def _boundary(target: Target, shape: Shape, where: str) -> int:
     """How far into the record the 4 GiB boundary lies."""
-    if where in ("start", "v0"):
-        return 0 if where == "start" else _RECORD_ALIGNMENT
-    part = parts_of(target, shape, True)[where]
-    return (part.start + part.stop) // 2 & -(_RECORD_ALIGNMENT if len(part) > _RECORD_ALIGNMENT else 64)
+    if where == "start":
+        return 0
+    name, _, distance = where.partition("-")
+    part = parts_of(target, shape, True)[name]
+    return part.start + int(distance) if distance else (part.start + part.stop) // 2 & -_RECORD_ALIGNMENT
 
 
 @dataclass

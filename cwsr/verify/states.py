@@ -114,6 +114,8 @@ def _causes(target: Target, case: Case) -> dict[str, Value]:
     if "trap" in case:
         # With an event, the wave must stay: a save may overwrite what it is about to give up.
         return fixed | (dict.fromkeys((roles.save_request, roles.halt), 0) if case.value("event") else {})
+    if "halted" in case:
+        return fixed | {roles.halt: 1, roles.save_request: 1, target.protocol.halted_trap: 0}
     flags = (*roles.unmaskable, *roles.watch, roles.maskable, roles.single_step, roles.halt, "TTMP1.TRAP_ID")
     host_trap = "host-trap" in case
     return {

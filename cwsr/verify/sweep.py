@@ -69,7 +69,7 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
         yield small, (trait,)
     yield small, ("host-trap", "high-tma")
     yield pair, ("host-trap",)
-    for trait in ("vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
+    for trait in ("halted", "vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
         yield pair, (trait,)
     yield replace(small, waves=2), ("reversed",)
     yield pair, ("xnack-error", "allow-replay")
@@ -83,9 +83,9 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
         yield _nearest(target, shape, shared_vgprs=count), ("xnack-error",)
     yield _nearest(target, full, vgprs=136, sgprs=16, lds=9 * granule), ("xnack-error",)
     for where in BOUNDARIES:
-        if where in ("start", "v0") or parts_of(target, full, True)[where]:
+        if where == "start" or parts_of(target, full, True)[where.partition("-")[0]]:
             yield full, (f"boundary={where}",)
-            yield full, ("xnack-error", f"boundary={where}")
+            yield _nearest(target, full, vgprs=8, agprs=8, lds=granule), ("xnack-error", f"boundary={where}")
     yield _nearest(target, full, vgprs=136, lds=21 * granule), ("boundary=lds",)
     for event in (trait for trait in traits if trait.startswith("event=")):
         yield small, ("trap", event)

@@ -56,7 +56,7 @@ FAULTS = {
     ),
     "no carry": (
         "gfx9",
-        "w64-v8+boundary=v0",
+        "w64-v8+boundary=vgprs-128",
         "s_addc_u32 (ttmp15, exec_hi)",
         r"s_add_u32 \1",
         0,
