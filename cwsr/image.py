@@ -1,10 +1,10 @@
 """One built handler."""
 
-import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cwsr.arch import Target
+from cwsr.bits import WORD, pack_words
 from cwsr.errors import Location
 
 
@@ -19,7 +19,7 @@ class Image:
 
     @property
     def size(self) -> int:
-        return 4 * len(self.words)
+        return WORD * len(self.words)
 
     def __bytes__(self) -> bytes:
-        return struct.pack(f"<{len(self.words)}I", *self.words)
+        return pack_words(self.words)

@@ -9,15 +9,16 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from cwsr.arch import TARGETS, Field, Target, conventions
-from cwsr.arch.shape import FIXED_SGPRS, legal_values, make_shape, scalar_names
+from cwsr.arch.registers import HWREG_IDS, pack_hwreg
+from cwsr.arch.shape import FIXED_SGPRS, make_shape, scalar_names, vgpr_granule
+from cwsr.bits import WORD
 from cwsr.errors import CwsrError
 from cwsr.layout import hwreg_offsets, record_parts
 from cwsr.layout.record import SHARED_VGPR_LANES
-from cwsr.layout.words import WORD
 
 ABSENT = -1
 _PARKED_RUNS = 3
-_NO_ID = 63
+_NO_ID = HWREG_IDS[-1]
 """For a word that is no hardware register, so that none of its fields packs to 0."""
 
 
@@ -28,7 +29,7 @@ def handler_symbols(target: Target) -> dict[str, int]:
 
 def _hwreg(target: Target, field: Field) -> int:
     number = target.register[field.register].id
-    return (_NO_ID if number is None else number) | field.shift << 6 | field.width - 1 << 11
+    return pack_hwreg(_NO_ID if number is None else number, field.shift, field.width)
 
 
 def _whole(target: Target, register: str) -> int:
@@ -55,22 +56,14 @@ def _roles(target: Target) -> dict[str, int]:
     roles = target.roles
     named = {role: name for role, name in asdict(roles).items() if isinstance(name, str)}
     named["halted_trap"] = target.protocol.halted_trap
-    completions = [field for field in target.register[_state_register(target)].fields if "COMPLETE" in field.name]
+    completions = [field for field in target.register[target.state_register].fields if "COMPLETE" in field.name]
     return {role.upper(): _hwreg(target, target.field(name)) if name else 0 for role, name in named.items()} | {
-        "REG_STATE": _whole(target, _state_register(target)),
-        "REG_FLAGS": _whole(target, _flags_register(target)),
+        "REG_STATE": _whole(target, target.state_register),
+        "REG_FLAGS": _whole(target, target.flags_register),
         "UNMASKABLE_FLAGS": _mask(target, roles.unmaskable),
         "WATCH_FLAGS": _mask(target, roles.watch),
         "BARRIER_COMPLETE_FLAGS": _mask(target, map(str, completions)),
     }
-
-
-def _state_register(target: Target) -> str:
-    return target.field(target.roles.scc).register
-
-
-def _flags_register(target: Target) -> str:
-    return target.field(target.roles.save_request).register
 
 
 def _parking(target: Target) -> dict[str, int]:
@@ -92,7 +85,7 @@ def _parking(target: Target) -> dict[str, int]:
     if target.has(f"{word}.DEBUGGER"):
         symbols["DEBUGGER_FLAG"] = _hwreg(target, target.field(f"{word}.DEBUGGER"))
     # The word of the saved PC is built in ttmp1.
-    return symbols | {"PARKING_TTMP": int(word.removeprefix("TTMP")) if word.startswith("TTMP") else 1}
+    return symbols | {"PARKING_TTMP": 1 if target.parking_ttmp is None else target.parking_ttmp}
 
 
 def _adjoins(low: Field, high: Field) -> bool:
@@ -112,8 +105,8 @@ def _layout(target: Target) -> dict[str, int]:
     return symbols | {
         "ABSENT": ABSENT,
         "WORD": WORD,
-        "SLOT_STATE": offsets[_state_register(target)],
-        "SLOT_FLAGS": offsets[_flags_register(target)],
+        "SLOT_STATE": offsets[target.state_register],
+        "SLOT_FLAGS": offsets[target.flags_register],
         "HWREG_WORDS": max(offsets.values()) // WORD + 1,
         "TTMP_COUNT": target.geometry.ttmps,
         "KEPT_TTMPS": sum(1 << number for number in target.protocol.kept_ttmps),
@@ -130,9 +123,7 @@ def _sgprs(target: Target) -> dict[str, int]:
 
 def _features(target: Target) -> dict[str, int]:
     geometry, execution = target.geometry, target.execution
-    granules = {
-        lanes: legal_values(target, "vgprs", make_shape(target, wave=lanes)).step for lanes in geometry.wave_sizes
-    }
+    granules = {lanes: vgpr_granule(target, lanes) for lanes in geometry.wave_sizes}
     return {
         "HAS_WAVE32": 32 in granules,
         "HAS_WAVE64": 64 in granules,

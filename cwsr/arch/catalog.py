@@ -5,6 +5,7 @@ from typing import Any
 
 from cwsr.arch import queues, register_sets
 from cwsr.arch.target import Execution, Geometry, Protocol, Record, Roles, Target
+from cwsr.bits import KIB
 from cwsr.errors import CwsrError, did_you_mean
 
 
@@ -15,8 +16,8 @@ def _derive(base: Target, name: str, aliases: str, gains: str = "", loses: str =
     return replace(base, name=name, aliases=tuple(aliases.split()), rules=tuple(rules), **facts | parts)
 
 
-_COMMON_SLOTS = ("M0", "PC_LO", "PC_HI", "EXEC_LO", "EXEC_HI")
-_GCN_SLOTS = (*_COMMON_SLOTS, "STATUS", "TRAPSTS", "XNACK_MASK_LO", "XNACK_MASK_HI", "MODE")
+COMMON_SLOTS = ("M0", "PC_LO", "PC_HI", "EXEC_LO", "EXEC_HI")
+_GCN_SLOTS = (*COMMON_SLOTS, "STATUS", "TRAPSTS", "XNACK_MASK_LO", "XNACK_MASK_HI", "MODE")
 _SCRATCH_SLOTS = ("MODE", "SCRATCH_BASE_LO", "SCRATCH_BASE_HI")
 _GFX12_SLOTS = (*_SCRATCH_SLOTS, "EXCP_FLAG_USER", "TRAP_CTRL", "STATUS", "BARRIER_STATE")
 _GCN_REPLAY = ("IB_STS.FIRST_REPLAY", "IB_STS.RCNT")
@@ -41,7 +42,7 @@ GFX8 = Target(
         allocates_sgprs=True,
         lds_unit=256,
         lds_granule=512,
-        max_lds=64 * 1024,
+        max_lds=64 * KIB,
         ttmps=12,
         address_bits=48,
         named_barriers=0,
@@ -171,7 +172,7 @@ GFX9_5_0 = _derive(
     size_limit=4096,
     registers=register_sets.GFX9_5_0,
     queue=queues.GFX9_5_0,
-    geometry={"lds_granule": 1280, "max_lds": 160 * 1024},
+    geometry={"lds_granule": 1280, "max_lds": 160 * KIB},
 )
 
 NV1X = _derive(
@@ -187,7 +188,7 @@ NV1X = _derive(
     execution={"counters": "stores", "waitcnt_lgkm": (8, 9, 10, 11, 12, 13), "descriptor": "rdna"},
     roles={"wave64": "IB_STS2.WAVE64", "vskip": "", "replay": _RDNA_REPLAY, "stores_recover": "", "unlikely": ()},
     protocol={"parked": _RDNA_REPLAY},
-    record={"hwreg_slots": (*_COMMON_SLOTS, "STATUS", "TRAPSTS", "XNACK_MASK", *_SCRATCH_SLOTS)},
+    record={"hwreg_slots": (*COMMON_SLOTS, "STATUS", "TRAPSTS", "XNACK_MASK", *_SCRATCH_SLOTS)},
 )
 
 GFX10 = _derive(
@@ -203,7 +204,7 @@ GFX10 = _derive(
     execution={"xnack_mask_users": "none"},
     roles={"replay": (), "stores_fail": ""},
     protocol={"handshake": "wait", "parked": ()},
-    record={"hwreg_slots": (*_COMMON_SLOTS, "STATUS", "TRAPSTS", "", *_SCRATCH_SLOTS)},
+    record={"hwreg_slots": (*COMMON_SLOTS, "STATUS", "TRAPSTS", "", *_SCRATCH_SLOTS)},
 )
 
 GFX11 = _derive(
@@ -270,7 +271,7 @@ GFX12 = _derive(
         "in_group": "STATUS.IN_WG",
     },
     protocol={"halted_trap": "EXCP_FLAG_PRIV.HOST_TRAP", "parked": ("SCHED_MODE.DEP_MODE",)},
-    record={"hwreg_slots": (*_COMMON_SLOTS, "STATE_PRIV", "EXCP_FLAG_PRIV", "", *_GFX12_SLOTS)},
+    record={"hwreg_slots": (*COMMON_SLOTS, "STATE_PRIV", "EXCP_FLAG_PRIV", "", *_GFX12_SLOTS)},
 )
 
 GFX12_1_0 = _derive(
@@ -288,7 +289,7 @@ GFX12_1_0 = _derive(
         "wave32_vgpr_granule": 16,
         "lds_unit": 1024,
         "lds_granule": 1024,
-        "max_lds": 320 * 1024,
+        "max_lds": 320 * KIB,
         "address_bits": 57,
         "named_barriers": 16,
         "clusters": True,
@@ -299,7 +300,7 @@ GFX12_1_0 = _derive(
     protocol={"kept_ttmps": (4, 5, 6, 7, 8, 9, 11), "parked": _GFX12_1_REPLAY},
     record={
         "hwreg_slots": (
-            *_COMMON_SLOTS,
+            *COMMON_SLOTS,
             "STATE_PRIV",
             "EXCP_FLAG_PRIV",
             "XNACK_MASK",

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
 
-from cwsr.arch.catalog import TARGETS
+from cwsr.arch.catalog import COMMON_SLOTS, TARGETS
 from cwsr.arch.conventions import VGPR_UNIT
 from cwsr.arch.facts import Fact, facts_of
-from cwsr.arch.queues import ENTRY_KIND_FIELDS, KIB
+from cwsr.arch.queues import ENTRY_KIND_FIELDS
 from cwsr.arch.registers import Register
 from cwsr.arch.shape import FIXED_SGPRS, SGPR_BLOCK_BYTES, TTMP_BLOCK_BYTES, describe_range
-from cwsr.arch.target import Target
+from cwsr.arch.target import LARGEST_SIZE_LIMIT, Target
+from cwsr.bits import KIB
 from cwsr.errors import did_you_mean
 
 _NAME = "[A-Z][A-Z0-9_]{0,39}"
@@ -19,11 +20,10 @@ _BIT = "(?:3[01]|[12]?[0-9])"
 _BITS = f"{_BIT}(?:-{_BIT})?"
 _TTMP_BITS = f"(?:ttmp(?:1[0-5]|[0-9]):{_BITS})"
 _MOST_TTMPS = 16
-_BASIC_SLOTS = ("M0", "PC_LO", "PC_HI", "EXEC_LO", "EXEC_HI")
 _SPARE_SGPR_BYTES = SGPR_BLOCK_BYTES - 4 * FIXED_SGPRS
 
 _RANGES = {
-    "size_limit": range(8, 64 * KIB + 1, 4),
+    "size_limit": range(8, LARGEST_SIZE_LIMIT + 1, 4),
     "geometry.wave_sizes": range(32, 65, 32),
     "geometry.max_vgprs": range(16, 1025, 8),
     "geometry.wave32_vgpr_granule": range(4, 65, 4),
@@ -47,11 +47,12 @@ _RANGES = {
     "queue.cu_waves": range(1, 1025),
 }
 _ANY_AMOUNT = range(2**32)
+_MODIFIER = (r"[a-z][a-z0-9]*(:\w+)?", "a modifier such as glc or scope:SCOPE_SYS")
 _PATTERNS = {
     "processor": ("gfx[0-9a-z-]{1,20}", "an LLVM processor such as gfx1201"),
     "aliases": ("[0-9a-z._-]{1,40}", "made of lower-case letters, digits, '.', '_' and '-'"),
-    "execution.vector_coherence": (r"[a-z][a-z0-9]*(:\w+)?", "a modifier such as glc or scope:SCOPE_SYS"),
-    "execution.scalar_coherence": (r"[a-z][a-z0-9]*(:\w+)?", "a modifier such as glc or scope:SCOPE_SYS"),
+    "execution.vector_coherence": _MODIFIER,
+    "execution.scalar_coherence": _MODIFIER,
     "record.hwreg_slots": (f"({_NAME})?", "an upper-case name, or empty"),
     **{
         f"queue.{fact}": (_TTMP_BITS + "?" * (fact not in ("group_id", "parked_pc")), "bits such as ttmp6:28-25")
@@ -185,11 +186,10 @@ def _check_geometry(target: Target) -> None:
 
 def _check_record(target: Target) -> None:
     record = target.record
-    roles = (target.field(role).register for role in (target.roles.scc, target.roles.save_request))
-    for slot in (*_BASIC_SLOTS, *roles):
+    for slot in (*COMMON_SLOTS, target.state_register, target.flags_register):
         _require(slot in record.hwreg_slots, "record.hwreg_slots", f"must have {slot}")
     contents = [
-        *("", *_BASIC_SLOTS),
+        *("", *COMMON_SLOTS),
         *(register.name for register in target.registers if register.id is not None),
         *("XNACK_MASK_LO", "XNACK_MASK_HI") * target.geometry.allocates_sgprs,
         *("TBA_LO", "TBA_HI") * (target.geometry.ttmps < _MOST_TTMPS),

@@ -27,3 +27,8 @@ DESCRIPTOR_STRIDE_SHIFT = 16
 DESCRIPTOR_ATC_SHIFT, DESCRIPTOR_MTYPE_SHIFT = 24, 27
 DESCRIPTOR_WORD3 = {"gcn": 0x0080_7FAC, "rdna": 0x1080_7FAC}
 """By descriptor format: 32-bit elements, with the lane number times the stride added to the address."""
+
+# Operands, as LLVM spells them.
+SCOPES = ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
+"""By the value of the `scope` field."""
+REGISTER_PAIRS = ("vcc", "exec", "tba", "tma", "xnack_mask", "flat_scratch")

@@ -6,11 +6,18 @@ Field widths follow LLVM's AMDGPU backend. What sp3 adds is inferred from the ke
 import re
 from dataclasses import dataclass
 
+from cwsr.arch.target import Target
 from cwsr.errors import CwsrError
 
 _NAME = re.compile(r"gfx(?P<major>\d{1,2}?)(?:(?P<minor>\d)[0-9a-f]|(?:-(?P<family>\d))?-generic)")
 # LLVM denies these the XNACK_MASK registers, which the handler that they share with gfx801 saves.
-LACK_HANDLER_REGISTERS = frozenset({"gfx802", "gfx803", "gfx805"})
+_LACK_HANDLER_REGISTERS = ("gfx802", "gfx803", "gfx805")
+
+
+def is_sibling(target: Target, name: str) -> bool:
+    """Whether this is another LLVM processor that can encode the target's handler."""
+    others = set(target.aliases) - {target.processor, *_LACK_HANDLER_REGISTERS}
+    return name in others and name.startswith("gfx")
 
 
 @dataclass(frozen=True)
@@ -30,9 +37,8 @@ class Processor:
     def features(self) -> tuple[str, ...]:
         """LLVM features that admit more spellings and change no encoding: both lane mask widths, and `v1.h`."""
         has_both_wave_sizes = (10, 0) <= (self.generation, self.minor) < (12, 5)
-        return ("+wavefrontsize32", "+wavefrontsize64") * has_both_wave_sizes + ("+real-true16",) * (
-            self.generation >= 11
-        )
+        has_halves = self.generation >= 11
+        return ("+wavefrontsize32", "+wavefrontsize64") * has_both_wave_sizes + ("+real-true16",) * has_halves
 
     @property
     def max_buffer_offset(self) -> int:

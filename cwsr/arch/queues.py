@@ -7,8 +7,8 @@ The capacities follow kfd_queue.c of Linux 7.3.
 from dataclasses import replace
 
 from cwsr.arch.target import Queue
+from cwsr.bits import KIB
 
-KIB = 1024
 ENTRY_KIND_FIELDS = "IS_EVENT:30 IS_STATE:31"
 _GCN_WAVE = "SCRATCH_SLOT:8-0 SCRATCH_EN:15 LAST_WAVE:16 FIRST_WAVE:17"
 _RDNA_WAVE = "SCRATCH_SLOT:9-0 SCRATCH_EN:11 FIRST_WAVE:12"

@@ -1,9 +1,9 @@
 """The registers of each generation, each set stated as its difference from an earlier one."""
 
 from cwsr.arch.registers import Register, register
+from cwsr.arch.target import HANDLER
 
 RegisterSet = tuple[Register, ...]
-HANDLER = "the kernel's handler source"
 
 
 def _derive(

@@ -6,6 +6,17 @@ the write masks are inferred from what the kernel's handlers write back.
 
 from dataclasses import dataclass, replace
 
+HWREG_IDS = range(64)
+
+
+def pack_hwreg(number: int, shift: int, width: int) -> int:
+    """The operand of `s_getreg` and `s_setreg` for some bits of a register."""
+    return number | shift << 6 | width - 1 << 11
+
+
+def unpack_hwreg(operand: int) -> tuple[int, int, int]:
+    return operand & 63, operand >> 6 & 31, (operand >> 11 & 31) + 1
+
 
 @dataclass(frozen=True, slots=True)
 class Field:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, fields
 
+from cwsr.arch.conventions import SGPR_UNIT, SHARED_VGPR_UNIT, SPLIT_FILE_UNIT, VGPR_UNIT
 from cwsr.arch.target import Target
+from cwsr.bits import align
 from cwsr.errors import CwsrError
 
 FIXED_SGPRS = 108
@@ -24,6 +26,10 @@ class Shape:
     waves: int = 1
 
 
+def vgpr_granule(target: Target, wave: int) -> int:
+    return target.geometry.wave32_vgpr_granule if wave == 32 else VGPR_UNIT
+
+
 def legal_values(target: Target, dimension: str, shape: Shape) -> range:
     """What `dimension` can be, given the dimensions that `Shape` lists before it."""
     geometry = target.geometry
@@ -31,17 +37,18 @@ def legal_values(target: Target, dimension: str, shape: Shape) -> range:
         case "wave":
             return range(min(geometry.wave_sizes), max(geometry.wave_sizes) + 1, 32)
         case "vgprs":
-            granule = geometry.wave32_vgpr_granule if shape.wave == 32 else 4
+            granule = vgpr_granule(target, shape.wave)
             return range(granule, geometry.max_vgprs + 1, granule)
         case "agprs" if geometry.agprs == "twin":
             return range(shape.vgprs, shape.vgprs + 1)
         case "agprs" if geometry.agprs == "split":
-            # VGPRs and AGPRs share one allocation, which grows in steps of 8.
-            return range(shape.vgprs % 8, geometry.max_vgprs + 1, 8)
+            return range(shape.vgprs % SPLIT_FILE_UNIT, geometry.max_vgprs + 1, SPLIT_FILE_UNIT)
         case "shared_vgprs" if shape.wave == 64:
-            return range(0, min(geometry.max_shared_vgprs, geometry.max_vgprs - shape.vgprs) + 1, 8)
+            return range(0, min(geometry.max_shared_vgprs, geometry.max_vgprs - shape.vgprs) + 1, SHARED_VGPR_UNIT)
+        case "sgprs" if geometry.allocates_sgprs:
+            return range(SGPR_UNIT, align(FIXED_SGPRS, SGPR_UNIT) + 1, SGPR_UNIT)
         case "sgprs":
-            return range(16, 113, 16) if geometry.allocates_sgprs else range(FIXED_SGPRS, FIXED_SGPRS + 1)
+            return range(FIXED_SGPRS, FIXED_SGPRS + 1)
         case "lds":
             return range(0, geometry.max_lds + 1, geometry.lds_granule)
         case "waves":
@@ -54,6 +61,12 @@ def describe_range(values: range) -> str:
         return " or ".join(map(str, values))
     steps = f" in steps of {values.step}" if values.step > 1 else ""
     return f"{values[0]} to {values[-1]}{steps}"
+
+
+def describe_shape(shape: Shape) -> str:
+    amounts = {"VGPRs": shape.vgprs, "AGPRs": shape.agprs, "shared VGPRs": shape.shared_vgprs, "SGPRs": shape.sgprs}
+    amounts["bytes of LDS"] = shape.lds
+    return ", ".join([f"wave{shape.wave}", *(f"{amount} {unit}" for unit, amount in amounts.items() if amount)])
 
 
 def make_shape(target: Target, **given: int | None) -> Shape:

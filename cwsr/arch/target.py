@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from cwsr.arch.registers import Field, Register
+from cwsr.bits import KIB
 from cwsr.errors import CwsrError
 
 HANDLER = "the kernel's handler source"
@@ -18,6 +19,13 @@ DEBUGGER = "ROCdbgapi architecture.cpp"
 DRIVER = "kfd_queue.c"
 LLVM = "LLVM's AMDGPU backend"
 MANUAL = "the MI200 ISA manual; inferred for other generations"
+
+LARGEST_SIZE_LIMIT = 64 * KIB
+"""Ten times what any driver loads today."""
+
+
+def array_name(name: str) -> str:
+    return f"cwsr_trap_{name}_hex"
 
 
 def fact(meaning: str, source: str) -> Any:
@@ -154,7 +162,21 @@ class Target:
 
     @property
     def array_name(self) -> str:
-        return f"cwsr_trap_{self.name}_hex"
+        return array_name(self.name)
+
+    @property
+    def state_register(self) -> str:
+        """The register that holds SCC, and that a handler therefore copies first."""
+        return self.field(self.roles.scc).register
+
+    @property
+    def flags_register(self) -> str:
+        return self.field(self.roles.save_request).register
+
+    @property
+    def parking_ttmp(self) -> int | None:
+        word = self.protocol.parking
+        return int(word.removeprefix("TTMP")) if word.startswith("TTMP") else None
 
     @cached_property
     def register(self) -> Mapping[str, Register]:

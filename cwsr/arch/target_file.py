@@ -10,27 +10,21 @@ from typing import Any, get_args
 from cwsr.arch.chips import find_chip
 from cwsr.arch.consistency import FactError, check_fields, check_target
 from cwsr.arch.facts import facts_of
-from cwsr.arch.registers import Register
+from cwsr.arch.registers import HWREG_IDS, Register
 from cwsr.arch.target import Target
+from cwsr.bits import KIB
 from cwsr.errors import CwsrError, Location, did_you_mean
+from cwsr.files import read_bounded
 
 VERSION = 1
-MAX_FILE_BYTES = 64 * 1024
+MAX_FILE_BYTES = 64 * KIB
 _OWN_KEYS = ("version", "base", "name", "registers", "sources")
 _REGISTER_KEYS = {"id": int, "fields": str, "add": str, "drop": str, "source": str}
 _TYPE_NAMES = {int: "an integer", str: "a string", bool: "true or false", dict: "a table"}
-_HWREG_IDS = range(64)
 
 
 def load_target(path: Path) -> Target:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise CwsrError(f"cannot read the target file {path}: {error.strerror}") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise CwsrError(f"{path} is over the limit of {MAX_FILE_BYTES} bytes for a target file")
-    text = data.decode("utf-8-sig", errors="replace")
+    text = read_bounded(path, MAX_FILE_BYTES, "target file").decode("utf-8-sig", errors="replace")
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -130,8 +124,8 @@ def _registers(base: Target, tables: dict[str, Any], file_name: str) -> tuple[Re
 
 
 def _register(key: str, old: Register, table: dict[str, Any], file_name: str) -> Register:
-    if table.get("id", 0) not in _HWREG_IDS:
-        raise FactError(f"{key}.id", f"{key}.id must be 0 to {_HWREG_IDS[-1]}")
+    if table.get("id", 0) not in HWREG_IDS:
+        raise FactError(f"{key}.id", f"{key}.id must be 0 to {HWREG_IDS[-1]}")
     start = replace(old, id=table.get("id", old.id), fields=() if "fields" in table else old.fields)
     names = [field.name for field in start.fields]
     dropped = table.get("drop", "")

@@ -1,6 +1,5 @@
 """The result of assembling a source, and the files that can be made of it."""
 
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +7,14 @@ from pathlib import Path
 
 from cwsr.arch import Target
 from cwsr.arch.processors import Processor
+from cwsr.arch.target import array_name
 from cwsr.asm.clang import find_clang
 from cwsr.asm.object_code import Code
-from cwsr.asm.source import printable
+from cwsr.bits import pack_words
 from cwsr.errors import CwsrError, Diagnostic
 from cwsr.formats.header import render_arrays
 from cwsr.image import Image
+from cwsr.text import printable, words_text
 
 OUTPUT_SUFFIXES = (".bin", ".h", ".o", ".s", ".lst")
 _WORDS_IN_A_ROW = 3
@@ -46,14 +47,14 @@ class Assembly:
 
     @property
     def array_name(self) -> str:
-        return self.target.array_name if self.target else f"cwsr_trap_{self.processor.name.replace('-', '_')}_hex"
+        return array_name(self.target.name if self.target else self.processor.name.replace("-", "_"))
 
     def render(self, suffix: str) -> bytes:
         """The content of the output file with this suffix."""
         title = f"Assembled by cwsr from {printable(self.source.name).replace(chr(10), '?')} for {self.processor.name}."
         match suffix.lower():
             case ".bin":
-                return struct.pack(f"<{len(self.code.words)}I", *self.code.words)
+                return pack_words(self.code.words)
             case ".o":
                 return self._object()
             case ".h":
@@ -84,7 +85,7 @@ class Assembly:
             written = " ".join(line.file.text(line.number).split())
             description = f"{printable(statement.text):<64} // {Path(line.file.name).name}:{line.number}  {written}"
             for at in range(-(-start // 4), -(-end // 4), _WORDS_IN_A_ROW):
-                words = " ".join(f"{word:08x}" for word in code.words[at : min(at + _WORDS_IN_A_ROW, -(-end // 4))])
+                words = words_text(code.words[at : min(at + _WORDS_IN_A_ROW, -(-end // 4))])
                 yield f"  {4 * at:04x}  {words:<{9 * _WORDS_IN_A_ROW}} {description}".rstrip()
                 description = ""
 

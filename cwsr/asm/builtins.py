@@ -7,10 +7,14 @@ handed to LLVM as it stands.
 import re
 from functools import cache
 
+from cwsr.arch.conventions import SCOPES
+from cwsr.arch.registers import pack_hwreg
 from cwsr.asm.source import Fault
 from cwsr.asm.values import Value, Verbatim, integer, spelled
 
-SCOPES = ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
+BUFFER = ("buffer_", "tbuffer_")
+FLAT = ("global_", "scratch_", "flat_")
+"""How the mnemonics of each kind of vector memory instruction start."""
 
 # First and last generation, prefix, values. Generations reuse numbers, so a name from another one must not pass.
 _CONSTANTS = (
@@ -41,13 +45,10 @@ LLVM_OPERAND = re.compile(
     r"off|null|(src_)?(scc|vccz|execz|lds_direct|pops_exiting_wave_id|(shared|private)_(base|limit))"
     r"|src_flat_scratch_base_(lo|hi)|p[12]?0|attr\d+|TH_[A-Z0-9_]+"
 )
-LLVM_FUNCTION = re.compile(
-    r"abs|neg|sext|lit|lit64|(vm|exp|lgkm)cnt(_sat)?|depctr_\w+|instid[01]|instskip|swizzle|gpr_idx|hwreg|sendmsg"
-)
+_FUNCTIONS_OF_NAMES = r"instid[01]|instskip|swizzle|gpr_idx|hwreg|sendmsg"
+LLVM_FUNCTION = re.compile(rf"abs|neg|sext|lit|lit64|(vm|exp|lgkm)cnt(_sat)?|depctr_\w+|{_FUNCTIONS_OF_NAMES}")
 # The values of these modifiers, and the arguments of these functions, may be names that only LLVM knows.
-TAKES_LLVM_NAMES = re.compile(
-    r"th|scope|dim|format|dst_unused|(dst|src[01])_sel|matrix_\w+|instid[01]|instskip|swizzle|gpr_idx|hwreg|sendmsg"
-)
+TAKES_LLVM_NAMES = re.compile(rf"th|scope|dim|format|dst_unused|(dst|src[01])_sel|matrix_\w+|{_FUNCTIONS_OF_NAMES}")
 # In the order that LLVM wants them on a memory instruction, around the modifiers that have a value.
 FLAGS_BEFORE = ("idxen", "offen", "addr64")
 CACHE_FLAGS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "scale_offset", "nv")
@@ -82,4 +83,4 @@ def _hwreg(arguments: list[int]) -> int:
     for what, value, low, high in (("register", register, 0, 63), ("offset", offset, 0, 31), ("size", size, 1, 32)):
         if not low <= value <= high:
             raise Fault(f"{value} does not fit in the {what} of hwreg ({low} to {high})", "hwreg")
-    return register | offset << 6 | (size - 1) << 11
+    return pack_hwreg(register, offset, size)

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from itertools import chain
 
+from cwsr.arch.conventions import REGISTER_PAIRS
 from cwsr.asm import builtins, operators
 from cwsr.asm.scope import Scope
 from cwsr.asm.source import Fault, suggestion
 from cwsr.asm.syntax import Call, Chain, Choice, Expression, Half, Index, List, Name, String, Unary
-from cwsr.asm.values import FILES, PAIRS, Address, Register, Value, Verbatim, described, integer, joined, register_named
+from cwsr.asm.values import FILES, Address, Register, Value, Verbatim, described, integer, joined, register_named
 
-_REGISTER_NAMES = ("m0", *(pair + half for pair in PAIRS for half in ("", "_lo", "_hi")))
+_REGISTER_NAMES = ("m0", *(pair + half for pair in REGISTER_PAIRS for half in ("", "_lo", "_hi")))
 
 
 class Evaluator:

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from cwsr.arch.processors import Processor
 from cwsr.asm import limits
+from cwsr.asm.builtins import BUFFER
 from cwsr.formats.binary import MAX_HANDLER_BYTES
 
 _HALF_WORD = (-(1 << 15), (1 << 16) - 1)
@@ -59,7 +60,7 @@ def bounds(mnemonic: str, rest: str, processor: Processor) -> Iterator[Bound]:
         for name, value in _MODIFIER.findall(rest):
             if name != "offset":
                 yield Bound(value, 0, _MODIFIERS[name], name)
-            elif mnemonic.lower().startswith(("buffer_", "tbuffer_")):
+            elif mnemonic.lower().startswith(BUFFER):
                 yield Bound(value, 0, processor.max_buffer_offset, f"the offset of {mnemonic}")
 
 

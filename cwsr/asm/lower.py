@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from cwsr.arch.conventions import SCOPES
 from cwsr.arch.processors import Processor
-from cwsr.asm.builtins import CACHE_FLAGS, FLAGS, FLAGS_AFTER, FLAGS_BEFORE, SCOPES
+from cwsr.asm.builtins import BUFFER, CACHE_FLAGS, FLAGS, FLAGS_AFTER, FLAGS_BEFORE, FLAT
 from cwsr.asm.source import Fault
 from cwsr.asm.values import Complement, Register, Value, Verbatim, described, is_place, spelled
 from cwsr.asm.widths import operand_widths
 
-_BUFFER = ("buffer_", "tbuffer_")
-_VECTOR_MEMORY = (*_BUFFER, "global_", "scratch_", "flat_")
+_VECTOR_MEMORY = (*BUFFER, *FLAT)
 _ORDER = (
     "dfmt",
     "nfmt",
@@ -40,7 +40,7 @@ def lower(operation: Operation, processor: Processor, warn: Callable[[str], None
     mnemonic = operation.mnemonic
     modifiers = _modifiers(operation, processor) if operation.modifiers else {}
     operands = _widened(mnemonic, operation.operands)
-    if mnemonic.startswith(_BUFFER) and len(operands) == 4:
+    if mnemonic.startswith(BUFFER) and len(operands) == 4:
         operands[1] = _buffer_address(operands[1], modifiers, warn)
         if "lds" in modifiers:  # The data goes to LDS, and LLVM has no operand for it.
             del operands[0]

@@ -9,7 +9,8 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from cwsr.asm.source import Fault, Origin, Statement
-from cwsr.formats.binary import MAX_HANDLER_BYTES, MIB
+from cwsr.bits import MIB, unpack_words
+from cwsr.formats.binary import MAX_HANDLER_BYTES
 
 MARK = "cwsr.at."
 """Starts the label that is put before each statement. The statement's index and a serial number follow."""
@@ -58,7 +59,7 @@ class ObjectFile:
         named = sorted((symbol for symbol in self._symbols if symbol.section == self._text), key=lambda s: s.value)
         return Code(
             self._statements,
-            list(struct.unpack(f"<{len(text) // 4}I", text)),
+            list(unpack_words(text)),
             {symbol.name: symbol.value for symbol in named if symbol.name and not symbol.name.startswith(MARK)},
             {offset: index for offset, index in self._marks(self._text).items() if offset < len(text)},
         )

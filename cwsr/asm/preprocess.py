@@ -9,9 +9,10 @@ from pathlib import Path
 
 from cwsr.asm import limits
 from cwsr.asm.clang import REMEDY, TRIPLE, Clang
-from cwsr.asm.source import Line, SourceFile, printable, suggestion
+from cwsr.asm.source import Line, SourceFile, suggestion
 from cwsr.errors import CwsrError, Diagnostic, Location
-from cwsr.formats.binary import read_start
+from cwsr.files import read_start
+from cwsr.text import printable
 
 Defines = Mapping[str, str | int | None]
 

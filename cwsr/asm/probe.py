@@ -1,13 +1,13 @@
 """Asking clang which processors it knows, and checking that it encodes as expected."""
 
 import io
-import struct
 from functools import cache
 
 from elftools.elf.elffile import ELFFile
 
 from cwsr.arch.processors import Processor
 from cwsr.asm.clang import REMEDY, Clang
+from cwsr.bits import unpack_words
 from cwsr.errors import CwsrError
 from cwsr.formats import ELF_MAGIC
 
@@ -49,7 +49,7 @@ def known_processor(clang: Clang, name: str) -> Processor | None:
     run = clang.assemble(".long .amdgcn.gfx_generation_number, .amdgcn.gfx_generation_minor", Processor(name, 0, 0))
     if run.status or run.messages or not run.output.startswith(ELF_MAGIC):
         return None
-    return Processor(name, *struct.unpack("<2I", _code(run.output)))
+    return Processor(name, *unpack_words(_code(run.output)))
 
 
 def unknown_processor_error(clang: Clang, name: str) -> CwsrError:

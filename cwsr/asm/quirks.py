@@ -6,6 +6,7 @@ from cwsr.arch.processors import Processor
 from cwsr.asm.builtins import constants
 from cwsr.asm.object_code import Code
 from cwsr.asm.source import Fault, Origin, Statement
+from cwsr.text import raw_text
 
 _CODE_END_COUNT = 5
 _SDST_SHIFT = 16
@@ -36,7 +37,7 @@ def fill_setreg_sdst(code: Code, processor: Processor) -> None:
         statement, at = code.statements[index], offset // 4
         if statement.text.startswith("s_setreg_imm32_b32 "):
             code.words[at] |= processor.unused_setreg_sdst << _SDST_SHIFT
-            raw = f".long {code.words[at]:#010x}, {code.words[at + 1]:#010x} // {statement.text}"
+            raw = f"{raw_text(code.words[at : at + 2])} // {statement.text}"
             code.statements[index] = replace(statement, text=raw)
 
 

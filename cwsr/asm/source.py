@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from cwsr.asm import limits
 from cwsr.errors import CwsrError, Diagnostic, Location, did_you_mean
+from cwsr.files import read_start
+from cwsr.text import printable
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LONGEST_SHOWN = 400
 _MOST_CALLS_SHOWN = 8
 _MOST_COMPARISONS = 2_000_000
@@ -32,18 +34,15 @@ class SourceFile:
     @cached_property
     def lines(self) -> list[bytes]:
         # A #line directive can name anything, so the file need not be there.
-        try:
-            if not Path(self.name).is_file():
-                return []
-            with Path(self.name).open("rb") as stream:
-                return stream.read(limits.SOURCE_BYTES).removeprefix(b"\xef\xbb\xbf").splitlines()
-        except (OSError, ValueError):
-            return []
+        with suppress(CwsrError, OSError):
+            if (path := Path(self.name)).is_file():
+                return read_start(path, limits.SOURCE_BYTES).splitlines()
+        return []
 
     def text(self, number: int) -> str:
         if not 0 < number <= len(self.lines) or len(self.lines[number - 1]) > _LONGEST_SHOWN:
             return ""
-        return printable(self.lines[number - 1].decode(errors="replace").rstrip())
+        return printable(self.lines[number - 1].decode("utf-8-sig", errors="replace").rstrip())
 
     def at(self, number: int, column: int = 0) -> Location:
         return Location(self.name, number, column, self.text(number))
@@ -58,10 +57,6 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
             break
         affordable.append(choice)
     return did_you_mean(name, affordable)
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("?", text)
 
 
 @dataclass(slots=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeAlias
 
+from cwsr.arch.conventions import REGISTER_PAIRS
 from cwsr.asm import limits
 from cwsr.asm.source import Fault
 
 FILES = {"s": "s", "v": "v", "a": "a", "acc": "a", "ttmp": "ttmp"}
-PAIRS = ("vcc", "exec", "tba", "tma", "xnack_mask", "flat_scratch")
 _NUMBERED = re.compile(rf"({'|'.join(FILES)})(0|[1-9]\d*)")
 
 
@@ -20,7 +20,7 @@ class Register:
     count: int = 1
 
     def __post_init__(self) -> None:
-        last = 1 if self.file in PAIRS else 0 if self.file == "m0" else limits.REGISTER_NUMBER
+        last = 1 if self.file in REGISTER_PAIRS else 0 if self.file == "m0" else limits.REGISTER_NUMBER
         if self.count < 1:
             raise Fault("a range of registers is written from the lowest to the highest")
         if self.first < 0 or self.first + self.count - 1 > last:
@@ -31,7 +31,7 @@ class Register:
         return replace(self, count=count) if self.count == 1 and count > 1 else self
 
     def __str__(self) -> str:
-        if self.file in PAIRS:
+        if self.file in REGISTER_PAIRS:
             return self.file if self.count == 2 else self.file + ("_lo", "_hi")[self.first]
         if self.count == 1:
             return self.file if self.file == "m0" else f"{self.file}{self.first}"
@@ -71,9 +71,9 @@ Value: TypeAlias = int | float | Register | Verbatim
 def register_named(name: str) -> Register | None:
     if numbered := _NUMBERED.fullmatch(name):
         return Register(FILES[numbered[1]], int(numbered[2]))
-    if name in PAIRS:
+    if name in REGISTER_PAIRS:
         return Register(name, 0, 2)
-    if name.endswith(("_lo", "_hi")) and name[:-3] in PAIRS:
+    if name.endswith(("_lo", "_hi")) and name[:-3] in REGISTER_PAIRS:
         return Register(name[:-3], int(name.endswith("_hi")))
     return Register(name) if name == "m0" else None
 

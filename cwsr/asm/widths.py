@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from cwsr.asm.builtins import BUFFER, FLAT
+
 _SCALAR_MEMORY = re.compile(r"s_(buffer_|scratch_)?(load|store|atomic)_")
 _DATA_WIDTH = re.compile(r"(?:dword|_)x(\d{1,2})$|_[biuf](64|96|128|256|512)$")
 _FORMAT_WIDTH = re.compile(r"(?:load|store)_format_(xy|xyz|xyzw)$")
@@ -65,10 +67,10 @@ def operand_widths(mnemonic: str, count: int, ends_in_register: bool) -> tuple[i
         return (2,)
     if mnemonic.startswith("s_"):
         return _scalar_alu(mnemonic)
-    if mnemonic.startswith(("buffer_", "tbuffer_")):
+    if mnemonic.startswith(BUFFER):
         return (_data_width(mnemonic), 1, 4, 1)[-count:]
     if mnemonic.startswith("ds_"):
         return _data_share(mnemonic, count)
-    if mnemonic.startswith(("global_", "scratch_", "flat_")):
+    if mnemonic.startswith(FLAT):
         return _flat(mnemonic, count, has_scalar_base=count == 3 and ends_in_register)
     return ()

@@ -1,21 +1,22 @@
+"""`cwsr asm`."""
+
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from cwsr.arch import Target
-from cwsr.arch.processors import LACK_HANDLER_REGISTERS, Processor
+from cwsr.arch.processors import Processor, is_sibling
 from cwsr.arch.selection import is_target_file, select_target
 from cwsr.asm import OUTPUT_SUFFIXES, assemble
 from cwsr.asm.clang import find_clang
 from cwsr.asm.probe import known_processor
+from cwsr.cli.common import PATH, define_option, echo_warnings, include_option
 from cwsr.errors import CwsrError, Diagnostic
 from cwsr.files import write_atomically
 from cwsr.formats import parse_defines
 from cwsr.formats.depfile import render_depfile
 from cwsr.inputs import assemble_source
-
-_PATH = click.Path(path_type=Path)
 
 
 def _select(name: str) -> Target | Processor:
@@ -27,21 +28,18 @@ def _select(name: str) -> Target | Processor:
         if is_target_file(name) or not (processor := known_processor(find_clang(), key)):
             raise
         return processor
-    is_sibling = (
-        key.startswith("gfx") and key in target.aliases and key not in (target.processor, *LACK_HANDLER_REGISTERS)
-    )
-    return replace(target, processor=key) if is_sibling and known_processor(find_clang(), key) else target
+    return replace(target, processor=key) if is_sibling(target, key) and known_processor(find_clang(), key) else target
 
 
 @click.command()
-@click.argument("source", type=_PATH)
+@click.argument("source", type=PATH)
 @click.option("-t", "--target", "name", metavar="T", required=True, help="A target, or any processor that clang knows.")
-@click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="Define a preprocessor macro.")
-@click.option("-I", "include_dirs", metavar="DIR", type=_PATH, multiple=True, help="Look for includes here too.")
+@define_option
+@include_option
 @click.option(
-    "-o", "--output", metavar="FILE", type=_PATH, required=True, help=f"Its suffix picks {' '.join(OUTPUT_SUFFIXES)}."
+    "-o", "--output", metavar="FILE", type=PATH, required=True, help=f"Its suffix picks {' '.join(OUTPUT_SUFFIXES)}."
 )
-@click.option("--depfile", "-MF", metavar="FILE", type=_PATH, help="Also write a Make rule that lists the includes.")
+@click.option("--depfile", "-MF", metavar="FILE", type=PATH, help="Also write a Make rule that lists the includes.")
 def command(
     source: Path,
     name: str,
@@ -59,11 +57,10 @@ def command(
         assembly = assemble_source(source, target, parse_defines(defines), include_dirs)
     else:
         assembly = assemble(source, target, parse_defines(defines), include_dirs)
-    for warning in assembly.warnings:
-        click.echo(str(warning), err=True)
+    echo_warnings(assembly.warnings)
     if isinstance(target, Target) and (size := assembly.image.size) > target.size_limit:
         message = f"the code has {size} bytes; the driver's size limit for {target.name} is {target.size_limit}"
-        click.echo(str(Diagnostic("warning", message)), err=True)
+        echo_warnings([Diagnostic("warning", message)])
     files: dict[Path, bytes | str] = {depfile: render_depfile(output, assembly.dependencies)} if depfile else {}
     files[output] = assembly.render(output.suffix)
     read = {path.resolve() for path in assembly.dependencies}

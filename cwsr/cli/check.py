@@ -1,69 +1,21 @@
+"""`cwsr check`."""
+
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from cwsr.arch import Target
-from cwsr.arch.selection import select_target
 from cwsr.cli.common import BAD_INPUT, CLEAN, FINDINGS, UNDECIDED, echo_json, json_option, targets_option
-from cwsr.errors import CwsrError
-from cwsr.formats import parse_defines
-from cwsr.kernel.rebuild import Rebuilt, rebuild
-from cwsr.kernel.recipes import Recipe
+from cwsr.cli.trees import echo_row, rebuild_tree, recipe_option, summary, tree_argument
+from cwsr.kernel.rebuild import Rebuilt
 from cwsr.kernel.tree import Tree
+from cwsr.text import offset_text, words_text
 
 if TYPE_CHECKING:
     from cwsr.isa.instruction import Instruction
     from cwsr.kernel.difference import Difference
-
-_RECIPE = "ARRAY,SOURCE,TARGET[,NAME=VALUE]..."
-_COLOURS = {"identical": "green", "unchanged": "green", "updated": "green", "undecided": "yellow"}
-
-tree_argument = click.argument("path", metavar="TREE", type=click.Path(path_type=Path))
-recipe_option = click.option(
-    "--recipe",
-    "recipes",
-    metavar=_RECIPE,
-    multiple=True,
-    help="How to build an array that cwsr does not know: its source in amdkfd, a target that encodes it, its defines.",
-)
-
-
-def rebuild_tree(tree: Tree, targets: Sequence[Target], recipes: Sequence[str]) -> list[Rebuilt]:
-    results = rebuild(tree, targets, dict(_recipe(tree, recipe) for recipe in recipes))
-    for warning in dict.fromkeys(
-        warning for result in results if result.assembly for warning in result.assembly.warnings
-    ):
-        click.echo(str(warning), err=True)
-    return results
-
-
-def _recipe(tree: Tree, text: str) -> tuple[str, Recipe]:
-    if text.count(",") < 2:
-        raise CwsrError(f"the recipe '{text}' is not {_RECIPE}")
-    array, source, target, *defines = (part.strip() for part in text.split(","))
-    if array not in tree.header.arrays and not array.startswith("cwsr_trap_"):
-        array = f"cwsr_trap_{array}_hex"
-    path = tree.folder / source if (tree.folder / source).exists() or not Path(source).exists() else Path(source)
-    return array, Recipe(path, select_target(target), parse_defines(defines))
-
-
-def summary(result: Rebuilt, status: str) -> dict[str, object]:
-    return {"target": result.name, "array": result.array, "status": status, "size": result.size, "limit": result.limit}
-
-
-def echo_row(result: Rebuilt, status: str) -> None:
-    if result.error:
-        detail = result.error.diagnostic.message
-    elif result.limit is None:
-        detail = f"no recipe for {result.array}; give one with --recipe {_RECIPE}"
-    else:
-        detail = f"{result.size:>5} of {result.limit} bytes"
-        detail += "" if result.fits else f", {result.size - result.limit} over the driver's size limit"
-        detail += "" if result.size == 4 * len(result.shipped) else f"; the header had {4 * len(result.shipped)}"
-    click.echo(f"{result.name:<10} {click.style(f'{status:<9}', fg=_COLOURS.get(status, 'red'))}  {detail}")
 
 
 def _differences(result: Rebuilt) -> "list[Difference]":
@@ -77,7 +29,7 @@ def _differences(result: Rebuilt) -> "list[Difference]":
 def _side(instruction: "Instruction | None") -> dict[str, str] | None:
     if not instruction:
         return None
-    return {"words": " ".join(f"{word:08x}" for word in instruction.words), "text": instruction.text}
+    return {"words": words_text(instruction.words), "text": instruction.text}
 
 
 def _as_json(result: Rebuilt) -> dict[str, object]:
@@ -96,7 +48,7 @@ def _as_json(result: Rebuilt) -> dict[str, object]:
 def _echo_differences(result: Rebuilt) -> None:
     titles = ("first difference", "first difference other than a branch's distance")
     for title, difference in zip(titles, _differences(result), strict=False):
-        click.echo(f"  {title}, at +{difference.offset:#06x}:")
+        click.echo(f"  {title}, at {offset_text(difference.offset)}:")
         for name, instruction in (("header", difference.shipped), ("source", difference.built)):
             side = _side(instruction)
             click.echo(f"    {name}  {side['words']:<17}  {side['text']}" if side else f"    {name}  (ends here)")

@@ -1,16 +1,20 @@
-"""Exit statuses and the options that several subcommands share."""
+"""Exit statuses, options and output that several subcommands share."""
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+
+from cwsr.errors import Diagnostic
 
 if TYPE_CHECKING:
     from cwsr.arch import Target
 
 CLEAN, FINDINGS, BAD_INPUT, UNDECIDED = range(4)
+PATH = click.Path(path_type=Path)
 
 
 def _targets(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> "list[Target]":
@@ -37,6 +41,13 @@ targets_option = click.option(
 target_option = click.option(
     "-t", "--target", metavar="T", required=True, callback=_target, help="A target's name, alias or file."
 )
+input_argument = click.argument("path", metavar="[INPUT]", required=False, type=PATH)
+define_option = click.option(
+    "-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="Define a preprocessor macro for a source."
+)
+include_option = click.option(
+    "-I", "include_dirs", metavar="DIR", type=PATH, multiple=True, help="Look for a source's includes here too."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 jobs_option = click.option(
     "-j",
@@ -49,6 +60,12 @@ jobs_option = click.option(
 
 def exit_status(verdicts: Collection[str]) -> int:
     return FINDINGS if "fail" in verdicts else UNDECIDED if "incomplete" in verdicts else CLEAN
+
+
+def echo_warnings(warnings: Iterable[Diagnostic]) -> None:
+    """Each once: the targets of one source share most of theirs."""
+    for warning in dict.fromkeys(warnings):
+        click.echo(str(warning), err=True)
 
 
 def echo_json(report: object) -> None:

@@ -1,3 +1,5 @@
+"""`cwsr diff`."""
+
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -8,7 +10,16 @@ from typing import TYPE_CHECKING
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, echo_json, jobs_option, json_option, targets_option
+from cwsr.cli.common import (
+    CLEAN,
+    FINDINGS,
+    PATH,
+    UNDECIDED,
+    echo_json,
+    jobs_option,
+    json_option,
+    targets_option,
+)
 from cwsr.diff import Comparison, compare
 from cwsr.diff.report import behaviour_lines, code_as_json, code_lines, wrapped
 from cwsr.diff.revisions import exported
@@ -101,7 +112,7 @@ def _paragraphs(results: list[Result], context: int) -> Iterator[Iterable[str]]:
     "--git",
     "tree",
     metavar="TREE",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="OLD and NEW, or OLD..NEW, are git revisions of this tree. Without NEW, compare with its work tree.",
 )
 @click.option(

@@ -1,15 +1,18 @@
+"""`cwsr disasm`."""
+
 import re
 from pathlib import Path
 
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import echo_json, json_option, targets_option
-from cwsr.errors import CwsrError
+from cwsr.cli.common import echo_json, echo_warnings, input_argument, json_option, targets_option
+from cwsr.errors import CwsrError, Diagnostic
 from cwsr.inputs import read_input, with_source_lines
 from cwsr.isa.listing import as_json as instruction_as_json
 from cwsr.isa.listing import excerpt, listing
-from cwsr.isa.program import Program, offset_text
+from cwsr.isa.program import Program
+from cwsr.text import offset_text
 
 _AROUND = 4
 
@@ -64,7 +67,7 @@ def _as_json(program: Program, base: int | None) -> dict[str, object]:
 
 
 @click.command()
-@click.argument("path", metavar="[INPUT]", required=False, type=click.Path(path_type=Path))
+@input_argument
 @targets_option
 @click.option("--at", metavar="OFFSET", callback=_address, help="Show only this place. With --base, it is a PC.")
 @click.option("--base", metavar="ADDRESS", callback=_address, help="The address of the handler's first byte (TBA).")
@@ -79,8 +82,9 @@ def command(path: Path | None, targets: list[Target], at: int | None, base: int 
     if at is not None and len(found.images) > 1:
         names = ", ".join(image.target.name for image in found.images)
         raise CwsrError(f"--at needs one target; choose with -t among {names}")
-    for array in found.unknown_arrays:
-        click.echo(f"cwsr: warning: left out {array}, which is of no known target", err=True)
+    echo_warnings(
+        Diagnostic("warning", f"left out {name}, which is of no known target") for name in found.unknown_arrays
+    )
     programs = [Program(with_source_lines(image, path)) for image in found.images]
     if at is not None:
         _show_place(programs[0], _offset(programs[0], at, base), base, as_json)

@@ -10,7 +10,7 @@ import click
 from cwsr.arch import Target
 from cwsr.arch.selection import is_target_file, select_chip, select_target
 from cwsr.arch.shape import make_shape
-from cwsr.cli.common import CLEAN, FINDINGS, UNDECIDED, json_option
+from cwsr.cli.common import CLEAN, FINDINGS, PATH, UNDECIDED, json_option
 from cwsr.cli.shape_options import BYTES, shape_options
 from cwsr.files import write_atomically
 from cwsr.layout import layout_header
@@ -19,7 +19,7 @@ from cwsr.layout.regions import MemoryMap, queue_map, record_map
 from cwsr.layout.sizing import queue_size
 from cwsr.layout.svg import render_svg
 from cwsr.layout.table import map_lines
-from cwsr.layout.text import columns
+from cwsr.text import columns
 
 _FORMATS = {".txt": "table", ".json": "json", ".h": "c", ".svg": "svg"}
 _DEVICE_OPTIONS: tuple[str, ...] = ("cus", "xccs", "engines", "page_size", "size", "allocated")
@@ -37,7 +37,7 @@ _COUNT = click.IntRange(1, 1 << 16)
 @click.option("--allocated", type=BYTES, help="The size of the whole buffer, to check.")
 @click.option("--format", "style", type=click.Choice(list(_FORMATS.values()), case_sensitive=False))
 @json_option
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write here; .h, .svg or .json picks the format.")
+@click.option("-o", "--output", type=PATH, help="Write here; .h, .svg or .json picks the format.")
 @click.pass_context
 def command(
     ctx: click.Context, /, name: str, style: str | None, as_json: bool, output: Path | None, **numbers: int | None

@@ -12,8 +12,9 @@ from cwsr.arch.chips import find_chip
 from cwsr.arch.facts import facts_of
 from cwsr.arch.selection import select_targets
 from cwsr.arch.target_file import VERSION
+from cwsr.bits import KIB
 from cwsr.cli.common import echo_json, json_option
-from cwsr.layout.text import WIDTH, columns
+from cwsr.text import WIDTH, columns, one_line
 
 
 @click.command()
@@ -41,7 +42,7 @@ def _overview() -> Iterator[str]:
         vgprs = str(geometry.max_vgprs) + ("" if geometry.agprs == "none" else "+a")
         sizes = "/".join(map(str, geometry.wave_sizes))
         first, *others = wrap(" ".join(target.aliases), WIDTH - 40, break_on_hyphens=False)
-        rows.append((target.name, sizes, vgprs, f"{geometry.max_lds // 1024}K", str(target.size_limit), first))
+        rows.append((target.name, sizes, vgprs, f"{geometry.max_lds // KIB}K", str(target.size_limit), first))
         rows += [("", "", "", "", "", line) for line in others]
     yield from columns(rows, "<<<>><")
     yield ""
@@ -68,8 +69,7 @@ def _fact_lines(target: Target) -> Iterator[str]:
 
 
 def _comment(text: str) -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return wrap(printable, WIDTH, initial_indent="# ", subsequent_indent="# ")
+    return wrap(one_line(text), WIDTH, initial_indent="# ", subsequent_indent="# ")
 
 
 def _setting(name: str, value: object) -> list[str]:

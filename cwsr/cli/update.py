@@ -1,11 +1,13 @@
+"""`cwsr update`."""
+
 import sys
 from pathlib import Path
 
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.check import echo_row, rebuild_tree, recipe_option, summary, tree_argument
 from cwsr.cli.common import CLEAN, UNDECIDED, echo_json, json_option, targets_option
+from cwsr.cli.trees import echo_row, rebuild_tree, recipe_option, summary, tree_argument
 from cwsr.kernel.rebuild import update
 from cwsr.kernel.tree import Tree
 

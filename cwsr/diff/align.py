@@ -12,14 +12,13 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Indel
 
+from cwsr.arch.target import LARGEST_SIZE_LIMIT
 from cwsr.errors import CwsrError
 from cwsr.image import Image
 from cwsr.isa import Instruction
-from cwsr.isa.decoder import raw_text
-from cwsr.isa.program import Program, with_label, words_text
+from cwsr.isa.program import Program, with_label
+from cwsr.text import raw_text, words_text
 
-# Ten times what a driver loads. Alignment takes memory by the product of the two sizes.
-MOST_BYTES = 64 * 1024
 _PADDING = f"{raw_text([0])} // padding"
 
 
@@ -63,10 +62,6 @@ class Comparison:
     new: Program
     rows: Sequence[Row]
 
-    @property
-    def differs(self) -> bool:
-        return self.old.image.words != self.new.image.words
-
     def count(self, sign: str) -> int:
         """The instructions that were added (`+`) or removed (`-`)."""
         return sum(row.sign == sign and bool(row.line.instruction) and row.line.text != _PADDING for row in self.rows)
@@ -93,8 +88,9 @@ class Comparison:
 
 
 def compare(old_image: Image, new_image: Image) -> Comparison:
-    if (size := max(old_image.size, new_image.size)) > MOST_BYTES:
-        raise CwsrError(f"{size} bytes are too many for a handler; a comparison takes {MOST_BYTES}")
+    # Alignment takes memory by the product of the two sizes.
+    if (size := max(old_image.size, new_image.size)) > LARGEST_SIZE_LIMIT:
+        raise CwsrError(f"{size} bytes are too many for a handler; a comparison takes {LARGEST_SIZE_LIMIT}")
     old, new = Program(old_image), Program(new_image)
     new_names = {offset: new.labels[offset][-1] for offset in new.destinations}
     old_names = {before: new_names[after] for before, after in _corresponding_destinations(old, new).items()}
@@ -156,7 +152,7 @@ def _text(instruction: Instruction, program: Program, names: Mapping[int, str]) 
     if program.is_padding(instruction):
         return _PADDING
     if not instruction.exact:
-        return f"{instruction.text} // {words_text(instruction)}"
+        return f"{instruction.text} // {words_text(instruction.words)}"
     destination = program.destination(instruction)
     return instruction.text if destination is None else with_label(instruction, names.get(destination, ""))
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cwsr.diff.align import Comparison, Hunk, Row
-from cwsr.isa.program import Program, offset_text, words_text
+from cwsr.isa.program import Program
+from cwsr.text import counted, offset_text, words_text
 
 if TYPE_CHECKING:
     from cwsr.diff.behaviour import Aspect, Behaviour
@@ -35,7 +36,7 @@ def code_lines(comparison: Comparison, context: int) -> Iterator[str]:
     old, new, moved = comparison.old.image, comparison.new.image, comparison.moved_branches
     parts = [
         f"{comparison.count('+')} added, {comparison.count('-')} removed",
-        f"{moved} {'branch' if moved == 1 else 'branches'} only moved" if moved else "",
+        f"{counted(moved, 'branch', 'es')} only moved" if moved else "",
         f"{old.size} -> {new.size} bytes" if old.size != new.size else f"still {new.size} bytes",
     ]
     yield from wrapped(f"{new.target.name}: {'; '.join(filter(None, parts))}")
@@ -105,7 +106,7 @@ def _row_as_json(comparison: Comparison, row: Row) -> dict[str, object]:
     report: dict[str, object] = {"change": {" ": "none", "+": "added", "-": "removed"}[row.sign], "text": row.line.text}
     report |= {f"{side}_offset": line.offset for side, line in (("old", row.old), ("new", row.new)) if line}
     if instruction := row.line.instruction:
-        report["words"] = words_text(instruction)
+        report["words"] = words_text(instruction.words)
         if source := (comparison.new if row.new else comparison.old).source_place(instruction.offset):
             report["source"] = source
     return report

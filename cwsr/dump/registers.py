@@ -3,7 +3,7 @@
 from typing import Any
 
 from cwsr.arch.conventions import FIRST_NAMED_BARRIER
-from cwsr.arch.shape import scalar_names
+from cwsr.arch.shape import describe_shape, scalar_names
 from cwsr.dump.model import Dump, Wave
 from cwsr.dump.scalars import ScalarReader
 from cwsr.dump.summary import wave_line
@@ -11,7 +11,6 @@ from cwsr.errors import CwsrError
 from cwsr.layout import hwreg_offsets, wave_record
 from cwsr.layout.record import dimensions, scalar_blocks
 from cwsr.layout.stack import WAVE, entry_formats
-from cwsr.layout.text import describe_shape
 from cwsr.layout.words import RegisterValue
 
 

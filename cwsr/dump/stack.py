@@ -1,20 +1,18 @@
 """Walks a control stack and notes what cannot be right."""
 
-import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from cwsr.arch import Shape, Target
-from cwsr.arch.shape import MAX_WORK_ITEMS, make_shape
+from cwsr.arch.shape import MAX_WORK_ITEMS, describe_shape, make_shape
+from cwsr.bits import MIB, WORD, unpack_words
 from cwsr.dump.model import Data, Form, Problem, Wave
 from cwsr.errors import CwsrError
 from cwsr.layout.stack import PM4_WORDS, STATE, WAVE, entry_formats, entry_kind, shape_of
-from cwsr.layout.text import describe_shape
-from cwsr.layout.words import WORD
 
-MAX_STACK_BYTES = 1024 * 1024
+MAX_STACK_BYTES = MIB
 MAX_STACK_PROBLEMS = 500
 
 
@@ -64,7 +62,7 @@ class StackWalk:
                     yield state._replace(word=state.word ^ bits | candidate)
 
     def _walk(self, entries: bytes) -> None:
-        words = struct.unpack_from(f"<{len(entries) // WORD}I", entries)
+        words = unpack_words(entries)
         start, index = self.span.start + WORD * PM4_WORDS, 0
         while index < len(words):
             word, offset = words[index], start + WORD * index

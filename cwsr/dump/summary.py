@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from typing import Any
 
+from cwsr.arch.shape import describe_shape
 from cwsr.dump.model import Dump, Wave
 from cwsr.dump.scalars import DAMAGED
 from cwsr.layout.record import dimensions
-from cwsr.layout.text import describe_shape
 
 
 def summary(dump: Dump) -> dict[str, Any]:

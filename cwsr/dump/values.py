@@ -5,9 +5,9 @@ import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from cwsr.bits import WORD, signed, unpack_words
 from cwsr.dump.model import Dump, Wave
 from cwsr.errors import CwsrError
-from cwsr.layout.words import WORD
 
 _NUMBER = r"(0x[0-9a-f]{1,8}|\d{1,9})"
 _REGISTERS = re.compile(r"([va])(?:(\d{1,4})(?:-\1?(\d{1,4}))?)?")
@@ -34,7 +34,7 @@ def _halves(show: Callable[[int], str]) -> Callable[[int], str]:
 
 FORMATS: dict[str, Callable[[int], str]] = {
     "words": "{:08x}".format,
-    "ints": lambda word: str(word - (word >> 31 << 32)),
+    "ints": lambda word: str(signed(word, 32)),
     "floats": _shortest_float,
     "halves": _halves("{:04x}".format),
     "f16": _halves(lambda half: f"{struct.unpack('<e', half.to_bytes(2, 'little'))[0]:.5g}"),
@@ -94,5 +94,5 @@ def _lds(dump: Dump, wave: Wave, start: str | None, size: str | None) -> Values:
 
 def _read(dump: Dump, name: str, offset: int, size: int, lds_address: int | None = None) -> Values:
     data = dump.data[offset : offset + size] if offset >= 0 else b""
-    words = struct.unpack_from(f"<{len(data) // WORD}I", data)
+    words = unpack_words(data)
     return Values(name, offset, words, size // WORD - len(words), lds_address)

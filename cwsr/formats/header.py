@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from cwsr.bits import MIB
 from cwsr.errors import CwsrError, Location
-from cwsr.formats.binary import MAX_HANDLER_BYTES, MIB
+from cwsr.files import check_length
+from cwsr.formats.binary import MAX_HANDLER_BYTES
 from cwsr.image import Image
 
 MAX_HEADER_BYTES = 8 * MIB
@@ -28,10 +30,8 @@ class Array:
 class Header:
     def __init__(self, name: str, content: bytes) -> None:
         self.name = name
-        self.content = content
+        self.content = check_length(name, content, MAX_HEADER_BYTES, "header")
         self.arrays: dict[str, Array] = {}
-        if len(content) > MAX_HEADER_BYTES:
-            raise CwsrError(f"{name} is larger than the limit of {MAX_HEADER_BYTES // MIB} MiB for a header")
         if content.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise self._error("the file is UTF-16; save it as UTF-8", 0)
         code = _COMMENT_OR_STRING.sub(self._blanked, content)

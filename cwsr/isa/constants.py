@@ -4,6 +4,8 @@ import struct
 from dataclasses import dataclass
 from functools import cached_property
 
+from cwsr.bits import signed
+
 INTEGERS = {128 + value: value for value in range(65)} | {192 + value: -value for value in range(1, 17)}
 FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), start=240))
 LITERAL = 255
@@ -37,9 +39,7 @@ class ConstantType:
 
     def literal(self, word: int) -> int:
         """The RDNA 3 manual's rule for 64-bit operands: a double is padded below, an integer extended above."""
-        if self.signed:
-            word -= (word & 1 << 31) << 1
-        return word << self.literal_shift & self.mask
+        return (signed(word, 32) if self.signed else word) << self.literal_shift & self.mask
 
     def literal_text(self, word: int) -> str:
         """LLVM marks a literal that could have been an inline constant, except in a double."""

@@ -5,12 +5,14 @@ from contextlib import suppress
 
 from cwsr.arch import Target
 from cwsr.arch.encodings import Encoding, Format, table_processor
+from cwsr.bits import join_words
 from cwsr.isa.constants import LITERAL
 from cwsr.isa.instruction import Instruction, NotUnderstood
 from cwsr.isa.modifiers import SOURCES, STRUCTURAL, modifier_texts
 from cwsr.isa.operands import OperandReader
 from cwsr.isa.refusals import is_refused
 from cwsr.isa.tables import Form, InstructionSet, instruction_set
+from cwsr.text import raw_text
 
 _LONGEST = 5
 
@@ -28,14 +30,6 @@ def decode_all(target: Target, words: Sequence[int]) -> list[Instruction]:
         instructions.append(_decode(isa, words, offset))
         offset += instructions[-1].size
     return instructions
-
-
-def raw_text(words: Sequence[int]) -> str:
-    return ".long " + ", ".join(f"{word:#010x}" for word in words)
-
-
-def join_words(words: Sequence[int]) -> int:
-    return sum(word << 32 * place for place, word in enumerate(words))
 
 
 def _decode(isa: InstructionSet, code: Sequence[int], offset: int) -> Instruction:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from cwsr.arch.registers import unpack_hwreg
+from cwsr.bits import gather_bits
 from cwsr.isa.instruction import NotUnderstood
 
 Names = Mapping[tuple[str, int], str]
@@ -15,14 +17,13 @@ def _counters(kind: str, names: Names) -> dict[str, int]:
     return {name: int(mask, 16) for name, mask in rows}
 
 
-def _gather(value: int, mask: int) -> int:
-    bits = [value >> bit & 1 for bit in range(16) if mask >> bit & 1]
-    return sum(bit << place for place, bit in enumerate(bits))
+def _count(value: int, mask: int) -> int:
+    return gather_bits(value, (bit for bit in range(16) if mask >> bit & 1))
 
 
 def _waits(counters: Mapping[str, int], value: int) -> str:
     waiting = {name: mask for name, mask in counters.items() if value & mask != mask} or counters
-    return " ".join(f"{name}({_gather(value, mask)})" for name, mask in waiting.items())
+    return " ".join(f"{name}({_count(value, mask)})" for name, mask in waiting.items())
 
 
 def _waitcnt(value: int, names: Names) -> Printed:
@@ -36,7 +37,7 @@ def _depctr(value: int, names: Names) -> Printed:
 
 
 def _hwreg(value: int, names: Names) -> Printed:
-    number, shift, width = value & 63, value >> 6 & 31, (value >> 11) + 1
+    number, shift, width = unpack_hwreg(value)
     part = "" if (shift, width) == (0, 32) else f", {shift}, {width}"
     return f"hwreg({names.get(('hwreg', number), number)}{part})", True
 

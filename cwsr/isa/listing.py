@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from cwsr.isa.decoder import raw_text
 from cwsr.isa.instruction import Instruction
-from cwsr.isa.program import Program, offset_text, printable, words_text
+from cwsr.isa.program import Program
+from cwsr.text import offset_text, one_line, raw_text, words_text
 
 _COMMENT_COLUMN = 64
 
@@ -25,13 +25,13 @@ def excerpt(
         yield from (f"{label}:" for label in program.labels.get(instruction.offset, ()))
         line = program.source_line(instruction.offset)
         if line and line != shown:
-            yield f"    // {program.source_place(instruction.offset)}: {printable(line.text)}".rstrip()
+            yield f"    // {program.source_place(instruction.offset)}: {one_line(line.text)}".rstrip()
         shown = line
         yield ("=>  " if instruction is marked else "    ") + _statement(program, instruction, base)
 
 
 def _statement(program: Program, instruction: Instruction, base: int | None) -> str:
-    code, comment = program.text(instruction), words_text(instruction)
+    code, comment = program.text(instruction), words_text(instruction.words)
     if program.is_padding(instruction):
         code, comment = raw_text(instruction.words), "padding"
     elif instruction.format == "unknown":
@@ -45,7 +45,7 @@ def _statement(program: Program, instruction: Instruction, base: int | None) -> 
 def as_json(program: Program, instruction: Instruction, base: int | None = None) -> dict[str, object]:
     report: dict[str, object] = {
         "offset": instruction.offset,
-        "words": words_text(instruction),
+        "words": words_text(instruction.words),
         "text": program.text(instruction),
         "decoded": instruction.format != "unknown",
         "labels": program.labels.get(instruction.offset, []),

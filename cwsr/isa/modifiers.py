@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from cwsr.arch.conventions import SCOPES
 from cwsr.isa.tables import Form
 
 STRUCTURAL = ("imm", "soe", "sve", "acc")
@@ -9,7 +10,6 @@ STRUCTURAL = ("imm", "soe", "sve", "acc")
 SOURCES = ("src0", "src1", "src2")
 _PER_SOURCE = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
 _OUTPUT_SCALES = ("", "mul:2", "mul:4", "div:2")
-_SCOPES = ("SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
 _LOAD_HINTS = ("RT", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", "")
 _STORE_HINTS = ("RT", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB")
 _ATOMIC_HINTS = ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RT", "CASCADE_NT", "CASCADE_NT")
@@ -17,9 +17,9 @@ _ATOMIC_HINTS = ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RT", 
 
 def temporal_hint(mnemonic: str, hint: int, scope: int) -> tuple[str, bool]:
     """The value of `th:`, and whether LLVM assembles it to these bits."""
-    bypass = (hint, _SCOPES[scope]) == (3, "SCOPE_SYS")
+    bypass = (hint, SCOPES[scope]) == (3, "SCOPE_SYS")
     if "atomic" in mnemonic:
-        if hint >= 4 and scope < _SCOPES.index("SCOPE_DEV"):
+        if hint >= 4 and scope < SCOPES.index("SCOPE_DEV"):
             return hex(hint), False
         return f"TH_ATOMIC_{_ATOMIC_HINTS[hint]}", _ATOMIC_HINTS.index(_ATOMIC_HINTS[hint]) == hint and not bypass
     access, hints = ("STORE", _STORE_HINTS) if "store" in mnemonic else ("LOAD", _LOAD_HINTS)
@@ -46,7 +46,7 @@ def modifier_texts(form: Form, values: Mapping[str, int]) -> Iterator[str]:
         elif name == "omod":
             yield _OUTPUT_SCALES[value]
         elif name == "scope":
-            yield f"scope:{_SCOPES[value]}"
+            yield f"scope:{SCOPES[value]}"
         elif name == "th":
             yield f"th:{temporal_hint(form.name, value, values['scope'])[0]}"
         else:

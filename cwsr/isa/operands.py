@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 
 from cwsr.arch.encodings import Encoding
+from cwsr.bits import join_words, signed
 from cwsr.isa.constants import CONSTANT_TYPES, FLOATS, INTEGERS, LITERAL, ConstantType
 from cwsr.isa.immediates import STYLES
 from cwsr.isa.instruction import NotUnderstood, Operand
@@ -33,10 +34,6 @@ def class_of(encoding: Encoding, code: int) -> str:
         "c": _FLAGS,
     }
     return next((name for name, codes in classes.items() if code in codes), "o")
-
-
-def signed(value: int, width: int) -> int:
-    return value - ((value & 1 << width - 1) << 1)
 
 
 def _numbered(file: str, first: int, count: int, half: str = "") -> Read:
@@ -120,7 +117,7 @@ class OperandReader:
         if len(self.following) < words or self.literal_words not in (0, words):
             raise NotUnderstood
         self.literal_words = words
-        return sum(word << 32 * place for place, word in enumerate(self.following[:words]))
+        return join_words(self.following[:words])
 
     def _constant(self, slot: Slot, code: int) -> Read:
         type = CONSTANT_TYPES.get(slot.type, CONSTANT_TYPES["b32"])

@@ -6,27 +6,16 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import PurePath
 
+from cwsr.arch.conventions import REGISTER_PAIRS
 from cwsr.errors import Location
 from cwsr.image import Image
 from cwsr.isa.decoder import decode_all
 from cwsr.isa.instruction import Instruction
+from cwsr.text import one_line
 
 # LLVM reads a label named like a register as the register, and the preprocessor has macros such as `__FILE__`.
 _USABLE_LABEL = re.compile(r"(?!__|(?:[svam]|acc|ttmp)\d+(?:\.[lh])?$)\.?[A-Za-z_][\w.]*", re.ASCII)
-_RESERVED = re.compile(r"(vcc|exec|tba|tma|flat_scratch|xnack_mask)(z|_lo|_hi)?|src_\w+|scc|null|off|lds_direct")
-
-
-def printable(text: str) -> str:
-    """One line that is safe on a terminal and in a comment."""
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split()).rstrip("\\ ")
-
-
-def offset_text(offset: int) -> str:
-    return f"+{offset:#06x}"
-
-
-def words_text(instruction: Instruction) -> str:
-    return " ".join(f"{word:08x}" for word in instruction.words)
+_RESERVED = re.compile(rf"({'|'.join(REGISTER_PAIRS)})(z|_lo|_hi)?|src_\w+|scc|null|off|lds_direct")
 
 
 def with_label(branch: Instruction, label: str) -> str:
@@ -90,7 +79,7 @@ class Program:
     def source_place(self, offset: int) -> str:
         """`file:line`, or nothing without a source."""
         line = self.source_line(offset)
-        return f"{printable(PurePath(line.file).name)}:{line.line}" if line else ""
+        return f"{one_line(PurePath(line.file).name)}:{line.line}" if line else ""
 
     def text(self, instruction: Instruction) -> str:
         destination = self.destination(instruction)

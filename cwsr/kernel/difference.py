@@ -30,7 +30,7 @@ def differences(built: Image, shipped: tuple[int, ...]) -> Iterator[Difference]:
             decode(built.target, words, offset) if offset < 4 * len(words) else None for words in (built.words, shipped)
         )
         if not (ours and theirs and ours.words == theirs.words):
-            only_moved = bool(ours and theirs and ours.mnemonic == theirs.mnemonic and "branch" in ours.mnemonic)
+            only_moved = bool(ours and theirs and ours.mnemonic == theirs.mnemonic and ours.distance is not None)
             if is_first or not only_moved:
                 yield Difference(offset, theirs, ours, _line_at(built, offset) if ours else None)
             if not only_moved:

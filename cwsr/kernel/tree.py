@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cwsr.arch import TARGETS, Target
 from cwsr.errors import CwsrError
-from cwsr.formats.binary import read_bounded
+from cwsr.files import read_bounded
 from cwsr.formats.header import MAX_HEADER_BYTES, Header
 from cwsr.kernel.recipes import Recipe, recipe_of, usual_source
 
@@ -37,7 +37,7 @@ class Tree:
 
     @cached_property
     def header(self) -> Header:
-        return Header(str(self.header_path), read_bounded(self.header_path, MAX_HEADER_BYTES))
+        return Header(str(self.header_path), read_bounded(self.header_path, MAX_HEADER_BYTES, "header"))
 
     @property
     def targets(self) -> list[Target]:

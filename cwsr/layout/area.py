@@ -11,10 +11,11 @@ import construct
 from construct import Bytes, Construct, Default, FixedSized, Int32ul, Int64ul, Struct, this
 
 from cwsr.arch import Shape, Target
+from cwsr.arch.shape import describe_shape
+from cwsr.bits import align
 from cwsr.errors import CwsrError
 from cwsr.layout.record import record_size, wave_record
 from cwsr.layout.stack import control_stack, group_entries, listed_waves
-from cwsr.layout.text import describe_shape
 
 GPU_PAGE = 4096
 
@@ -31,10 +32,6 @@ AREA_HEADER = Struct(
 )
 """`kfd_context_save_area_header`. `wave_state_offset` is where the records end."""
 HEADER_BYTES: int = AREA_HEADER.sizeof()
-
-
-def align(size: int, unit: int) -> int:
-    return size + -size % unit
 
 
 def queue_area(target: Target) -> Struct:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from construct import Int64ul, Struct
 
 from cwsr.arch import Register, Shape, Target
+from cwsr.arch.shape import describe_shape
+from cwsr.bits import WORD
 from cwsr.layout.area import AREA_HEADER
 from cwsr.layout.record import dimensions, hwreg_offsets, record_parts, record_size, scalar_blocks, slot_format, spans
 from cwsr.layout.stack import PM4_WORDS, entry_formats
-from cwsr.layout.text import describe_shape
-from cwsr.layout.words import WORD
 
 _ONE_OF_EACH = Shape(wave=1, vgprs=1, agprs=1, shared_vgprs=1, sgprs=1, lds=1)
 _FRAME = """\

@@ -12,7 +12,8 @@ from construct import Array, Bytes, Construct, Default, Int32ul, Sequence, Struc
 
 from cwsr.arch import Shape, Target
 from cwsr.arch.shape import SGPR_BLOCK_BYTES, TTMP_BLOCK_BYTES
-from cwsr.layout.words import WORD, RegisterWord, Words
+from cwsr.bits import WORD
+from cwsr.layout.words import RegisterWord, Words
 
 SHARED_VGPR_LANES = 32
 _UNUSED = "unused_"

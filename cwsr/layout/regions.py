@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from cwsr.arch import Shape, Target
-from cwsr.arch.shape import scalar_names
+from cwsr.arch.shape import describe_shape, scalar_names
+from cwsr.bits import WORD
 from cwsr.layout.area import HEADER_BYTES
 from cwsr.layout.record import SHARED_VGPR_LANES, hwreg_offsets, record_parts, record_size
 from cwsr.layout.sizing import QueueSize
-from cwsr.layout.text import describe_shape, number_runs
-from cwsr.layout.words import WORD
+from cwsr.text import number_runs
 
 UNUSED = "unused"
 
@@ -45,7 +45,7 @@ def record_map(target: Target, shape: Shape) -> MemoryMap:
         "shared_vgprs": f"v{shape.vgprs}-v{last_shared}, {SHARED_VGPR_LANES} lanes each",
         "sgprs": ", ".join([f"s0-{numbered[-1]}", *pairs]),
         "hwregs": "hardware registers",
-        "ttmps": f"ttmp n is word n; {', '.join(number_runs(sorted(target.protocol.kept_ttmps)))} are kept",
+        "ttmps": f"ttmp n is word n; {', '.join(number_runs(target.protocol.kept_ttmps))} are kept",
         "named_barriers": "one word a barrier",
         "lds": "first wave of a group only",
     }

@@ -14,10 +14,9 @@ from cwsr.arch import Register, Shape, Target
 from cwsr.arch.conventions import SGPR_UNIT, SHARED_VGPR_UNIT, SPLIT_FILE_UNIT, VGPR_UNIT
 from cwsr.arch.queues import ENTRY_KIND_FIELDS
 from cwsr.arch.registers import parse_fields, register
-from cwsr.arch.shape import FIXED_SGPRS
+from cwsr.arch.shape import FIXED_SGPRS, describe_shape, vgpr_granule
 from cwsr.arch.target import DEBUGGER
 from cwsr.errors import CwsrError
-from cwsr.layout.text import describe_shape
 from cwsr.layout.words import RegisterValue, RegisterWord, Words
 
 PM4_WORDS = 2
@@ -62,7 +61,7 @@ def shape_of(target: Target, state: int) -> Shape:
     fields = RegisterValue(entry_formats(target)[STATE], state).fields()
     wave = 32 if fields.get("WAVE32") else 64
     blocks = fields["VGPRS"] + 1
-    vgprs = blocks * (geometry.wave32_vgpr_granule if wave == 32 else VGPR_UNIT)
+    vgprs = blocks * vgpr_granule(target, wave)
     agprs = vgprs if geometry.agprs == "twin" else 0
     if geometry.agprs == "split":
         vgprs = (fields["ACCUM_OFFSET"] + 1) * VGPR_UNIT
@@ -83,7 +82,7 @@ def state_word(target: Target, shape: Shape) -> int:
     if geometry.agprs == "split":
         blocks = (shape.vgprs + shape.agprs) // SPLIT_FILE_UNIT
     else:
-        blocks = shape.vgprs // (geometry.wave32_vgpr_granule if shape.wave == 32 else VGPR_UNIT)
+        blocks = shape.vgprs // vgpr_granule(target, shape.wave)
     takes_over = 0 < shape.lds == target.queue.takeover_lds
     values = {
         "IS_STATE": 1,

@@ -1,14 +1,12 @@
 """The two constructs that a save area is made of: runs of plain words, and words with named bit fields."""
 
-import struct
 from collections.abc import Sequence
 from typing import Any, Self
 
 from construct import Adapter, Bytes, Int32ul
 
 from cwsr.arch import Field, Register
-
-WORD = 4
+from cwsr.bits import WORD, pack_words, unpack_words
 
 
 class RegisterValue(int):
@@ -74,7 +72,7 @@ class Words(Adapter):  # type: ignore[misc]
         super().__init__(Bytes(count * WORD))
 
     def _decode(self, data: bytes, _context: object, _path: str) -> list[int]:
-        return list(struct.unpack(f"<{len(data) // WORD}I", data))
+        return list(unpack_words(data))
 
     def _encode(self, words: Sequence[int], _context: object, _path: str) -> bytes:
-        return struct.pack(f"<{len(words)}I", *words)
+        return pack_words(words)

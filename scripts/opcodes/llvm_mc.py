@@ -1,11 +1,11 @@
 """Asks llvm-mc about many encodings at once."""
 
 import re
-import struct
 import subprocess
 from dataclasses import dataclass
 
 from cwsr.arch.processors import Processor
+from cwsr.bits import pack_words, unpack_words
 
 LLVM_MC = "llvm-mc-22"
 MARKER = (0xBF807777,)  # s_nop 0x7777 on every generation
@@ -28,7 +28,7 @@ def llvm_mc(processor, option, lines):
 
 def disassemble(processor, probes):
     blocks = (words for probe in probes for words in (probe, MARKER))
-    lines = ["[0x" + struct.pack(f"<{len(words)}I", *words).hex(" ").replace(" ", " 0x") + "]" for words in blocks]
+    lines = ["[0x" + pack_words(words).hex(" ").replace(" ", " 0x") + "]" for words in blocks]
     run = llvm_mc(processor, "--disassemble", lines)
     if run.returncode < 0:  # Some invalid encodings crash LLVM.
         middle = len(probes) // 2
@@ -48,7 +48,7 @@ def assemble(processor, texts):
     for index, (block, _) in enumerate(zip(run.stdout.split(".byte\t1\n")[:-1], texts, strict=True)):
         found = re.search(r"encoding: \[([0-9a-fx,]*)\]", block)
         data = bytes.fromhex(re.sub("0x|,", "", found[1])) if found else b""
-        yield None if index in crowded else struct.unpack(f"<{len(data) // 4}I", data)
+        yield None if index in crowded else unpack_words(data)
 
 
 def run_together(processor, inquiries):

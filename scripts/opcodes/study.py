@@ -5,8 +5,9 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
+from cwsr.bits import join_words
 from cwsr.isa.constants import CONSTANT_TYPES, LITERAL
-from cwsr.isa.decoder import decode_as, join_words
+from cwsr.isa.decoder import decode_as
 from cwsr.isa.immediates import STYLES
 from cwsr.isa.instruction import NotUnderstood
 from cwsr.isa.modifiers import SOURCES, STRUCTURAL

@@ -152,7 +152,7 @@ def test_every_alias_and_every_source_is_shown(cwsr):
         ('sources.size_limit = "x"', "has a source but is not set"),
         ("size_limit = ", "is not TOML"),
         ("x = " + "[" * 5000, "is not TOML"),
-        ("#" * 70000, "over the limit"),
+        ("#" * 70000, "limit of 64 KiB for a target file"),
     ],
     ids=lambda text: text[:30],
 )
@@ -184,7 +184,7 @@ def test_a_field_that_the_model_needs_is_named(write):
 
 
 def test_a_missing_file_is_named():
-    with pytest.raises(CwsrError, match=r"cannot read the target file none\.toml"):
+    with pytest.raises(CwsrError, match=r"cannot read none\.toml"):
         select_target("none.toml")
 
 

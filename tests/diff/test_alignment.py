@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cwsr.arch import TARGETS
+from cwsr.arch.target import LARGEST_SIZE_LIMIT
 from cwsr.diff import compare
-from cwsr.diff.align import MOST_BYTES
 from cwsr.errors import CwsrError
 from cwsr.image import Image
 
@@ -85,7 +85,7 @@ def test_near_changes_share_a_hunk():
 
 
 def test_the_largest_repetitive_inputs_align_and_larger_ones_are_refused():
-    pairs = MOST_BYTES // 8
+    pairs = LARGEST_SIZE_LIMIT // 8
     comparison = compare(image("nop=1 nop=1 " * pairs), image("nop=1 nop=2 " * pairs))
     assert (comparison.count("+"), comparison.count("-")) == (pairs, pairs)
     with pytest.raises(CwsrError, match="too many"):

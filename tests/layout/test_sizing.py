@@ -7,9 +7,9 @@ import pytest
 
 from cwsr.arch import TARGETS
 from cwsr.arch.selection import select_chip
+from cwsr.kernel.tree import AMDKFD
 from cwsr.layout.sizing import queue_size
 
-KFD = "drivers/gpu/drm/amd/amdkfd"
 BEFORE = """
 #include <stdio.h>
 typedef unsigned u32;
@@ -48,7 +48,7 @@ def processor(version):
 
 def named_chips(tree):
     """Each name of each chip with CWSR that the driver knows, and its gfx_target_version."""
-    queue, device = ((tree / KFD / name).read_text() for name in ("kfd_queue.c", "kfd_device.c"))
+    queue, device = ((tree / AMDKFD / name).read_text() for name in ("kfd_queue.c", "kfd_device.c"))
     versions = {*re.findall(r"gfxv == (\d+)", queue), *re.findall(r"gfx_target_version = (\d+)", device)}
     chips = {processor(version): version for version in map(int, versions) if version >= 80001}
     probe, waiting = device[device.index("kgd2kfd_probe") :], []
@@ -61,7 +61,7 @@ def named_chips(tree):
 
 @pytest.mark.parametrize(("tree", "page_sizes"), [("newest", (4096, 65536)), ("6.12", (4096,))])
 def test_sizes_equal_the_drivers_for_every_chip(kernels, run_c, tree, page_sizes):
-    text = (kernels[tree] / KFD / "kfd_queue.c").read_text()
+    text = (kernels[tree] / AMDKFD / "kfd_queue.c").read_text()
     functions = text[re.search(r"#define (SGPR_SIZE_PER_CU|DEBUGGER_BYTES_ALIGN)", text).start() :]
     chips = named_chips(kernels[tree])
     assert {"gfx801", "gfx90a", "gfx942", "gfx1151", "11.5.1", "gfx1201"} <= chips.keys()
