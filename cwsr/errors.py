@@ -45,6 +45,9 @@ class CwsrError(Exception):
     def __str__(self) -> str:
         return str(self.diagnostic)
 
+    def with_notes(self, *notes: Diagnostic) -> "CwsrError":
+        return CwsrError(self.diagnostic.message, self.diagnostic.location, (*self.diagnostic.notes, *notes))
+
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A suffix for an error message, or nothing when no choice is close."""

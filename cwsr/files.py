@@ -36,7 +36,8 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # A device or a pipe must not be replaced.
             return
-        real.parent.mkdir(parents=True, exist_ok=True)
+        if not real.parent.exists():
+            real.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(data)
             if real.exists():

@@ -1,7 +1,7 @@
 """INPUT, as every command takes it: a tree, a header, a source, a binary or a module. Only a source starts clang."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -82,15 +82,23 @@ def assemble_source(
     return build_source(source, target, defines or {}, include_dirs)
 
 
-def with_source_lines(image: Image, path: Path | None) -> Image:
-    """Adds labels and lines to an image from a tree, if the tree's sources give exactly that image."""
+def with_source_lines(image: Image, path: Path | None, warn: Callable[[str], object] = lambda message: None) -> Image:
+    """Adds labels and lines to an image from a tree. If the tree's source gives other code, `warn` hears of it."""
     if path is None or image.lines or not path.is_dir():
         return image
-    try:
-        rebuilt = Tree(path).assemble(image.target).image
-    except CwsrError:
+    tree = Tree(path)
+    if not (recipe := tree.find_recipe(image.target)):
         return image
-    return rebuilt if rebuilt.words == image.words else image
+    try:
+        rebuilt = tree.assemble(image.target).image
+    except CwsrError as error:
+        problem = f"which does not assemble ({error.diagnostic.message})"
+    else:
+        if rebuilt.words == image.words:
+            return rebuilt
+        problem = "which gives other code; `cwsr check` shows where, and `cwsr update` regenerates the array"
+    warn(f"this is the header's array for {image.target.name}, not {recipe.source.name}, {problem}")
+    return image
 
 
 def _assembled(assemblies: list["Assembly"]) -> Input:

@@ -17,6 +17,8 @@ def is_target_file(name: str) -> bool:
 def select_target(name: str, find: Callable[[str], Target] = find_target) -> Target:
     """A built-in target by any of its names, or the target that a .toml file describes."""
     if not is_target_file(name):
+        if "," in name or name.strip().lower() == "all":
+            raise CwsrError(f"this takes one target, not '{name}'")
         return find(name)
     from cwsr.arch.target_file import load_target
 

@@ -65,7 +65,8 @@ class Assembly:
             case ".lst":
                 text = "\n".join([f"// {title}", *self._listing(), ""])
             case _:
-                raise CwsrError(f"cannot write a '{suffix}' file; the choices are {', '.join(OUTPUT_SUFFIXES)}")
+                kind = f"a '{suffix}' file" if suffix else "a file whose name has no suffix"
+                raise CwsrError(f"cannot write {kind}; the choices are {', '.join(OUTPUT_SUFFIXES)}")
         return text.encode(errors="replace")
 
     @cached_property

@@ -60,6 +60,8 @@ class ExpressionParser:
         token = self.peek()
         if token == ";":
             return self.fault(f"expected {what}, found ';'; a line holds one statement, and a comment starts with //")
+        if len(token) == 1 and not token.isprintable():
+            return self.fault(f"expected {what}, found the invisible character U+{ord(token):04X}")
         return self.fault(f"expected {what}, found " + (f"'{token}'" if token else "the end of the line"))
 
     def fault(self, message: str) -> Fault:

@@ -46,9 +46,8 @@ def assemble(
         else:
             code = _assemble_sp3(source, start, preprocessor, processor, symbols)
     except CwsrError as error:
-        found = error.diagnostic
-        context = [Diagnostic("note", f"while assembling for {target.name}")] if found.location else []
-        raise CwsrError(found.message, found.location, (*found.notes, *preprocessor.warnings, *context)) from None
+        context = [Diagnostic("note", f"while assembling for {target.name}")] if error.diagnostic.location else []
+        raise error.with_notes(*preprocessor.warnings, *context) from None
     handler_target = target if isinstance(target, Target) else None
     return Assembly(
         source, handler_target, processor, code, tuple(preprocessor.warnings), tuple(preprocessor.dependencies)

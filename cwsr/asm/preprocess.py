@@ -85,7 +85,7 @@ class Preprocessor:
             place = self._file(name).at(int(number), int(column)) if name else None
             message = printable(message[:300]) or "#error"
             if severity == "error":
-                raise CwsrError(message, place)
+                raise CwsrError(message + "; save it as UTF-8" * ("byte order mark" in message), place)
             if not any(warning.message.startswith(message) for warning in self.warnings):
                 self.warnings.append(self._with_suggestion(Diagnostic("warning", message, place)))
 

@@ -11,8 +11,8 @@ from cwsr.arch.selection import is_target_file, select_target
 from cwsr.asm import OUTPUT_SUFFIXES, assemble
 from cwsr.asm.clang import find_clang
 from cwsr.asm.probe import known_processor
-from cwsr.cli.common import PATH, define_option, echo_warnings, include_option
-from cwsr.errors import CwsrError, Diagnostic
+from cwsr.cli.common import PATH, define_option, echo_warning, echo_warnings, include_option
+from cwsr.errors import CwsrError
 from cwsr.files import write_atomically
 from cwsr.formats import parse_defines
 from cwsr.formats.depfile import render_depfile
@@ -52,6 +52,8 @@ def command(
 
     A kernel source gets the ASIC_FAMILY of the target, unless -D sets one.
     """
+    if depfile and depfile.resolve() == output.resolve():
+        raise click.UsageError(f"-o and --depfile both name {output}")
     target = _select(name)
     if isinstance(target, Target):
         assembly = assemble_source(source, target, parse_defines(defines), include_dirs)
@@ -59,8 +61,7 @@ def command(
         assembly = assemble(source, target, parse_defines(defines), include_dirs)
     echo_warnings(assembly.warnings)
     if isinstance(target, Target) and (size := assembly.image.size) > target.size_limit:
-        message = f"the code has {size} bytes; the driver's size limit for {target.name} is {target.size_limit}"
-        echo_warnings([Diagnostic("warning", message)])
+        echo_warning(f"the code has {size} bytes; the driver's size limit for {target.name} is {target.size_limit}")
     files: dict[Path, bytes | str] = {depfile: render_depfile(output, assembly.dependencies)} if depfile else {}
     files[output] = assembly.render(output.suffix)
     read = {path.resolve() for path in assembly.dependencies}

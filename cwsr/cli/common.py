@@ -68,5 +68,9 @@ def echo_warnings(warnings: Iterable[Diagnostic]) -> None:
         click.echo(str(warning), err=True)
 
 
+def echo_warning(message: str) -> None:
+    echo_warnings([Diagnostic("warning", message)])
+
+
 def echo_json(report: object) -> None:
     click.echo(json.dumps(report, indent=2))

@@ -16,13 +16,14 @@ from cwsr.cli.common import (
     PATH,
     UNDECIDED,
     echo_json,
+    echo_warning,
     jobs_option,
     json_option,
     targets_option,
 )
 from cwsr.diff import Comparison, compare
 from cwsr.diff.report import behaviour_lines, code_as_json, code_lines, wrapped
-from cwsr.diff.revisions import exported
+from cwsr.diff.revisions import exported, range_ends
 from cwsr.errors import CwsrError
 from cwsr.image import Image
 from cwsr.inputs import read_input, with_source_lines
@@ -56,18 +57,21 @@ def _compare_inputs(old_path: Path, new_path: Path, targets: list[Target]) -> It
         old, new = before.get(name), after.get(name)
         if not (old and new):
             yield Result(name, "removed" if old else "added", old, new)
-        elif old.words == new.words:
+            continue
+        # Also for an unchanged array, since a patch may have left the header out.
+        new = with_source_lines(new, new_path, lambda message: echo_warning(f"new input: {message}"))
+        if old.words == new.words:
             yield Result(name, "identical", old, new)
         else:
-            old, new = with_source_lines(old, old_path), with_source_lines(new, new_path)
+            old = with_source_lines(old, old_path, lambda message: echo_warning(f"old input: {message}"))
             yield Result(name, "differs", old, new, compare(old, new))
     for array in dict.fromkeys(array for found in inputs for array in found.unknown_arrays):
         yield Result(array, "undecided")
 
 
 def _compare_revisions(tree: Path, old: str, new: str | None, targets: list[Target]) -> list[Result]:
-    if new is None and ".." in old:
-        old, new = (revision or "HEAD" for revision in old.split("..", 1))
+    if new is None:
+        old, new = range_ends(tree, old)
     with exported(tree, old) as old_path, nullcontext(tree) if new is None else exported(tree, new) as new_path:
         return list(_compare_inputs(old_path, new_path, targets))
 
@@ -113,7 +117,7 @@ def _paragraphs(results: list[Result], context: int) -> Iterator[Iterable[str]]:
     "tree",
     metavar="TREE",
     type=PATH,
-    help="OLD and NEW, or OLD..NEW, are git revisions of this tree. Without NEW, compare with its work tree.",
+    help="OLD and NEW are git revisions of this tree, or OLD is A..B, A...B or A^!. Else NEW is the work tree.",
 )
 @click.option(
     "-U", "--context", metavar="N", type=click.IntRange(0), default=3, help="Lines around a change. Default: 3."

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import echo_json, echo_warnings, input_argument, json_option, targets_option
-from cwsr.errors import CwsrError, Diagnostic
+from cwsr.cli.common import echo_json, echo_warning, input_argument, json_option, targets_option
+from cwsr.errors import CwsrError
 from cwsr.inputs import read_input, with_source_lines
 from cwsr.isa.listing import as_json as instruction_as_json
 from cwsr.isa.listing import excerpt, listing
@@ -82,10 +82,9 @@ def command(path: Path | None, targets: list[Target], at: int | None, base: int 
     if at is not None and len(found.images) > 1:
         names = ", ".join(image.target.name for image in found.images)
         raise CwsrError(f"--at needs one target; choose with -t among {names}")
-    echo_warnings(
-        Diagnostic("warning", f"left out {name}, which is of no known target") for name in found.unknown_arrays
-    )
-    programs = [Program(with_source_lines(image, path)) for image in found.images]
+    for array in found.unknown_arrays:
+        echo_warning(f"left out {array}, which is of no known target")
+    programs = [Program(with_source_lines(image, path, echo_warning)) for image in found.images]
     if at is not None:
         _show_place(programs[0], _offset(programs[0], at, base), base, as_json)
     elif as_json:

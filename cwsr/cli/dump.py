@@ -28,7 +28,12 @@ _Report = tuple[dict[str, Any], Iterable[str]]
 @click.option("--list", "list_waves", is_flag=True, help="Add a line for each wave.")
 @click.option("--show", type=click.IntRange(0), metavar="N", help="Show the registers of wave number N.")
 @click.option("--values", metavar="LIST", help="Show these of that wave instead: v5, v0-v3, a, lds, lds:0x100+64.")
-@click.option("--as", "style", type=click.Choice(list(FORMATS)), help="How to print the values. Default: words.")
+@click.option(
+    "--as",
+    "style",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="How to print the values. Default: words.",
+)
 @click.option("--offset", type=BYTES, help="Where in the file the area or the record starts.")
 @click.option("--stack", type=BYTES, nargs=2, metavar="START END", help="The control stack, if the header is lost.")
 @shape_options

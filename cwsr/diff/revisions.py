@@ -14,6 +14,18 @@ from cwsr.kernel.tree import HEADER_NAME, Tree
 _HANDLER_FILE = re.compile(rb"100\d+ blob (\w+)\t(cwsr_trap_handler[\w.-]*)")
 
 
+def range_ends(tree: Path, revisions: str) -> tuple[str, str | None]:
+    """What `git diff` would compare. None is the work tree."""
+    if revisions.endswith("^!"):
+        return revisions.removesuffix("!"), revisions.removesuffix("^!")
+    if not (ends := re.fullmatch(r"(.*?)(\.\.\.?)(.*)", revisions)):
+        return revisions, None
+    old, new = ends[1] or "HEAD", ends[3] or "HEAD"
+    if ends[2] == "...":
+        old = _git(Tree(tree).folder, revisions, "merge-base", "--end-of-options", old, new).decode().strip()
+    return old, new
+
+
 @contextmanager
 def exported(tree: Path, revision: str) -> Iterator[Path]:
     """A temporary folder with the header and the sources of `revision`. Errors name its files as `revision:file`."""
@@ -40,5 +52,5 @@ def _git(folder: Path, revision: str, *arguments: str) -> bytes:
         raise CwsrError("comparing revisions needs git, which is not on PATH") from error
     if run.returncode:
         reason = run.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise CwsrError(f"cannot read revision '{revision}' of {folder}: {reason}")
+        raise CwsrError(f"cannot read revision '{revision}' of {folder}: {reason or 'git finds no such commit'}")
     return run.stdout

@@ -11,6 +11,7 @@ from cwsr.errors import CwsrError
 
 _NUMBER = r"(0x[0-9a-f]{1,8}|\d{1,9})"
 _REGISTERS = re.compile(r"([va])(?:(\d{1,4})(?:-\1?(\d{1,4}))?)?")
+_LLVM_REGISTERS = re.compile(r"([va])\[(\d{1,4})(?::(\d{1,4}))?\]")
 _LDS = re.compile(rf"lds(?::{_NUMBER}(?:\+{_NUMBER})?)?")
 
 
@@ -57,12 +58,13 @@ def select_values(dump: Dump, wave: Wave, selection: str) -> list[Values]:
     """From a list such as `v0-v3,a7,lds:0x100+64`. A bare `v`, `a` or `lds` means all of it."""
     chosen: list[Values] = []
     for item in selection.lower().replace(" ", "").split(","):
-        if match := _REGISTERS.fullmatch(item):
+        if match := _REGISTERS.fullmatch(item) or _LLVM_REGISTERS.fullmatch(item):
             chosen += _registers(dump, wave, *match.groups())
         elif match := _LDS.fullmatch(item):
             chosen.append(_lds(dump, wave, *match.groups()))
         else:
-            raise CwsrError(f"cannot read '{item}'; values are named like v5, v0-v3, a, lds or lds:0x100+64")
+            names = "v5, v0-v3, a, lds or lds:0x100+64"
+            raise CwsrError(f"cannot read '{item}'; values are named like {names}, and --show alone prints the SGPRs")
     return chosen
 
 

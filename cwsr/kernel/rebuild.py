@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cwsr.arch import Target
 from cwsr.asm import Assembly, assemble
 from cwsr.build import check_size
-from cwsr.errors import CwsrError
+from cwsr.errors import CwsrError, Diagnostic
 from cwsr.files import write_atomically
 from cwsr.kernel.arrays import select_arrays, short_name
 from cwsr.kernel.recipes import Recipe
@@ -74,11 +74,14 @@ def rebuild(tree: Tree, targets: Sequence[Target], recipes: Mapping[str, Recipe]
 
 def update(tree: Tree, results: Sequence[Rebuilt]) -> None:
     """Writes all of the rebuilt arrays or none."""
-    for result in results:
-        if result.error:
-            raise result.error
-        if result.limit is not None:
-            check_size(result.array, result.size, result.limit)
+    try:
+        for result in results:
+            if result.error:
+                raise result.error
+            if result.limit is not None:
+                check_size(result.array, result.size, result.limit)
+    except CwsrError as error:
+        raise error.with_notes(Diagnostic("note", f"{tree.header_path} is left as it was")) from None
     content = tree.header.with_words({result.array: result.assembly.words for result in results if result.assembly})
     if content != tree.header.content:
         write_atomically(tree.header_path, content)

@@ -42,16 +42,16 @@ class Tree:
     @property
     def targets(self) -> list[Target]:
         """Those that its sources can build. The header need not exist."""
-        return [target for target in TARGETS.values() if self._find_recipe(target)]
+        return [target for target in TARGETS.values() if self.find_recipe(target)]
 
     def recipe(self, target: Target) -> Recipe:
-        if recipe := self._find_recipe(target):
+        if recipe := self.find_recipe(target):
             return recipe
         name, chips = usual_source(target)
         reason = f"{name} does not define {chips[0]}" if (self.folder / name).is_file() else f"{name} is missing"
         raise CwsrError(f"{self.folder} has no source for {target.name}: {reason}")
 
-    def _find_recipe(self, target: Target) -> Recipe | None:
+    def find_recipe(self, target: Target) -> Recipe | None:
         # A generation can start out in the source of the one before.
         sources = [self.folder / usual_source(target)[0], *sorted(self.folder.glob(_SOURCES))]
         return next(filter(None, (recipe_of(source, target) for source in sources)), None)

@@ -80,6 +80,9 @@ def test_names_of_processors(cwsr, source, name, line):
     [
         ("k.asm -t gfx99 -o k.bin", "unknown target"),
         ("k.asm -t gfx9 -o k.hex", "the choices are"),
+        ("k.asm -t gfx9 -o k", "has no suffix"),
+        ("k.asm -t gfx11,gfx12 -o k.bin", "takes one target"),
+        ("k.asm -t gfx9 -o ./k.d", "both name"),
         ("k.asm -t gfx9 -D L_END=( -o k.bin", "k.asm:2:"),
         ("k.asm -t gfx9 -D 1=2 -o k.bin", "cannot define"),
         ("absent.asm -t gfx9 -o k.bin", "no such file"),
@@ -95,6 +98,23 @@ def test_a_failed_run_changes_nothing(cwsr, source, arguments, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert {path: path.read_bytes() for path in source.parent.iterdir()} == before
+
+
+def test_a_file_in_place_of_the_output_folder(cwsr, source):
+    assert "cannot write k.asm/k.bin: Not a directory" in cwsr("asm", "k.asm", "-t", "gfx9", "-o", "k.asm/k.bin").stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SOURCE.replace("), 0", "),\xa00").encode(), "U+00A0"),
+        (SOURCE.encode() + b"\x1a", "U+001A"),
+        (SOURCE.encode("utf-16"), "save it as UTF-8"),
+    ],
+    ids=["no-break space", "Ctrl-Z", "UTF-16"],
+)
+def test_what_an_editor_does_not_show_is_named(bench, content, message):
+    assert message in bench.error("file", content).message
 
 
 def test_the_depfile_names_every_include(cwsr, source):

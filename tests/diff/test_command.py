@@ -99,6 +99,9 @@ def test_two_revisions_or_one_and_the_work_tree(cwsr, repository):
     assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, "HEAD~", "two").stdout
     assert "-    s_nop 2\n+    s_nop 3\n" in cwsr("diff", "--git", repository / AMDKFD, "HEAD").stdout
     assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, "one..").stdout
+    for revisions in ("one...two", "two^!"):
+        assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, revisions).stdout
+    assert cwsr("diff", "--git", repository, "two...one").exit_code == 0
     assert cwsr("diff", "--git", repository, "HEAD", "two").exit_code == 0
 
 

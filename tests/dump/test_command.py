@@ -102,7 +102,7 @@ def values(result):
 
 
 def test_vectors_and_the_lds_of_the_group(dump):
-    found = values(dump(make_area(GFX12), GFX12, "--show", 3, "--values", "V1-v2, lds:0x10+8", "--json"))
+    found = values(dump(make_area(GFX12), GFX12, "--show", 3, "--values", "V1-2, lds:0x10+8", "--json"))
     assert found == {
         "v1": [3 << 24 | 1 << 8 | lane for lane in range(32)],
         "v2": [3 << 24 | 2 << 8 | lane for lane in range(32)],
@@ -115,7 +115,19 @@ def test_agprs_and_shared_vgprs(dump):
     found = values(dump(make_area(target, agprs=4), target, "--show", 0, "--values", "a", "--json"))
     assert found == {f"a{number}": [0xA5A5A5A5] * 64 for number in range(4)}
     target = TARGETS["gfx10"]
-    found = values(dump(make_area(target, wave=64, shared_vgprs=8), target, "--show", 0, "--values", "v3-4", "--json"))
+    found = values(
+        dump(
+            make_area(target, wave=64, shared_vgprs=8),
+            target,
+            "--show",
+            0,
+            "--values",
+            "v[3:4]",
+            "--as",
+            "Floats",
+            "--json",
+        )
+    )
     assert (len(found["v3"]), found["v4"]) == (64, [0xA5A5A5A5] * 32)
 
 
@@ -167,7 +179,7 @@ def test_long_tables_are_shortened_unless_all_is_given(dump):
         ("--show 0 --values v8", "has v0 to v7"),
         ("--show 0 --values a0", "no AGPRs"),
         ("--show 0 --values lds:512", "512 bytes of LDS"),
-        ("--show 0 --values s0", "named like"),
+        ("--show 0 --values s0", "prints the SGPRs"),
         ("--stack 8 4", "lies inside the file"),
         ("--offset 1G", "too few for a header"),
     ],

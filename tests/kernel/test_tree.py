@@ -97,6 +97,16 @@ def test_an_unknown_array_is_undecided_until_it_has_a_recipe(cwsr, tree):
     assert "no such array" in cwsr("check", tree, "--recipe", recipe.replace("gfx13", "gfx14")).stderr
 
 
+@pytest.mark.parametrize(("line", "message"), [(b"s_nop 0", "gives other code"), (b"oops", "does not assemble")])
+def test_an_array_that_is_behind_its_source_gets_a_warning(cwsr, kernels, tree, line, message):
+    commands = [("disasm", tree, "-t", "gfx12"), ("diff", kernels["6.12"], tree, "-t", "gfx12")]
+    assert [cwsr(*command).stderr for command in commands] == ["", ""]
+    edit(tree / GFX12_SOURCE, b"L_RESTORE:", line + b"\nL_RESTORE:")
+    for command in commands:
+        result = cwsr(*command)
+        assert (result.exit_code, message in result.stderr) == (0, True)
+
+
 def test_a_broken_source_is_an_error_and_nothing_is_written(cwsr, tree):
     edit(tree / HEADER_NAME, b"0xbf8e0002", b"0xbf8e0003")
     edit(tree / GFX12_SOURCE, b"L_RESTORE:", b"L_RESTOER:")
@@ -106,7 +116,8 @@ def test_a_broken_source_is_an_error_and_nothing_is_written(cwsr, tree):
     assert (result.exit_code, statuses(result)) == (2, {"gfx8": "differs", "gfx9": "error", "gfx12": "error"})
     assert "did you mean 'L_RESTOER'" in result.stderr
     assert "gfx9.asm is missing" in result.stderr
-    assert cwsr("update", tree, "-t", "gfx8,gfx12").exit_code == 2
+    result = cwsr("update", tree, "-t", "gfx8,gfx12")
+    assert (result.exit_code, "is left as it was" in result.stderr) == (2, True)
     assert (tree / HEADER_NAME).read_bytes() == before
 
 
