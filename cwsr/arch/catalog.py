@@ -1,5 +1,6 @@
 """The eleven targets, each stated as its difference from an earlier one."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -321,10 +322,17 @@ TARGETS = {
 _BY_ANY_NAME = {name: target for target in TARGETS.values() for name in (target.name, *target.aliases)}
 
 
+def plain_name(name: str) -> str:
+    """In lower case, and without the triple and features of `amdgcn-amd-amdhsa--gfx90a:xnack-`."""
+    return re.sub(r"^amdgcn-amd-amdhsa--|(:\w+[+-])+$", "", name.strip().lower())
+
+
 def find_target(name: str) -> Target:
     """The built-in target with this array name, LLVM processor or GC version, in any letter case."""
-    key = name.strip().lower()
+    key = plain_name(name)
     if key not in _BY_ANY_NAME:
-        hint = did_you_mean(key, _BY_ANY_NAME) or "."
+        # A name with other digits is another chip, however alike the two look.
+        alike = (known for known in _BY_ANY_NAME if re.findall(r"\d", known) == re.findall(r"\d", key))
+        hint = did_you_mean(key, alike) or "."
         raise CwsrError(f"unknown target '{name}'{hint} The targets are {', '.join(TARGETS)}")
     return _BY_ANY_NAME[key]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cwsr.arch.catalog import TARGETS, find_target
+from cwsr.arch.catalog import TARGETS, find_target, plain_name
 from cwsr.arch.target import Target
 from cwsr.bits import KIB
 
@@ -11,7 +11,7 @@ _VGPR_BYTES = dict.fromkeys(("gfx1100", "gfx1101", "gfx1151", "11.0.0", "11.0.3"
 
 def find_chip(name: str) -> Target:
     """The built-in target of this name, with the capacities of the chip if the name is one."""
-    target, chip = find_target(name), name.strip().lower()
+    target, chip = find_target(name), plain_name(name)
     if chip not in _VGPR_BYTES:
         return target
     return replace(target, queue=replace(target.queue, cu_vgpr_bytes=_VGPR_BYTES[chip]))
@@ -19,7 +19,7 @@ def find_chip(name: str) -> Target:
 
 def unlike_chips(name: str) -> list[str]:
     """If `name` stands for several chips whose capacities differ, their processors."""
-    target, key = find_target(name), name.strip().lower()
+    target, key = find_target(name), plain_name(name)
     is_family = key in TARGETS or key.endswith("-generic")
     if not is_family or _VGPR_BYTES.keys().isdisjoint(target.aliases):
         return []

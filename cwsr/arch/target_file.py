@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from cwsr.arch.catalog import TARGETS
 from cwsr.arch.chips import find_chip
 from cwsr.arch.consistency import FactError, check_fields, check_target
 from cwsr.arch.facts import facts_of
@@ -15,11 +16,13 @@ from cwsr.arch.target import Target
 from cwsr.bits import KIB
 from cwsr.errors import CwsrError, Location, did_you_mean
 from cwsr.files import read_bounded
+from cwsr.text import printable
 
 VERSION = 1
 MAX_FILE_BYTES = 64 * KIB
 _OWN_KEYS = ("version", "base", "name", "registers", "sources")
 _REGISTER_KEYS = {"id": int, "fields": str, "add": str, "drop": str, "source": str}
+_TOML_PLACE = re.compile(r"(.*) \(at line (\d+), column (\d+)\)")
 _TYPE_NAMES = {int: "an integer", str: "a string", bool: "true or false", dict: "a table"}
 
 
@@ -28,12 +31,16 @@ def load_target(path: Path) -> Target:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise CwsrError(f"{path} is not TOML in UTF-8: {error}") from error
+        reason, place = str(error), Location(str(path), text.rstrip().count("\n") + 1)
+        if at := _TOML_PLACE.fullmatch(reason):
+            reason, line = at[1], text.split("\n")[int(at[2]) - 1].rstrip()
+            place = Location(str(path), int(at[2]), int(at[3]), printable(line))
+        raise CwsrError(f"this is not TOML (read as UTF-8): {reason}", place) from error
     try:
         return _derive(document, path.name)
     except FactError as error:
-        place = _locate(path, text, error.key)
-        raise CwsrError(error.message if place else f"{path}: {error.message}", place) from error
+        found = _locate(path, text, error.key)
+        raise CwsrError(error.message if found else f"{path}: {error.message}", found) from error
 
 
 def _derive(document: dict[str, Any], file_name: str) -> Target:
@@ -56,6 +63,8 @@ def _derive(document: dict[str, Any], file_name: str) -> Target:
         sources[key] = _typed(f"sources.{key}", source, str)
 
     name = _typed("name", document.get("name", base.name), str)
+    if name in TARGETS and name != base.name:
+        raise FactError("name", f"{name} is the name of another built-in target; choose a new one, or keep {base.name}")
     target = replace(
         base,
         name=name,
@@ -132,9 +141,10 @@ def _register(key: str, old: Register, table: dict[str, Any], file_name: str) ->
     for name in dropped.split():
         if name not in names:
             raise FactError(f"{key}.drop", f"{old.name} has no field {name}{did_you_mean(name, names)}")
+    replaced = re.sub(r"\*|:\S*", "", table.get("add", ""))
     added = f"{table.get('fields', '')} {table.get('add', '')}"
     place = f"{key}.{'add' if 'add' in table else 'fields'}"
-    return check_fields(place, start.changed(table.get("source", file_name), drop=dropped), added)
+    return check_fields(place, start.changed(table.get("source", file_name), drop=f"{dropped} {replaced}"), added)
 
 
 def _locate(path: Path, text: str, key: str) -> Location | None:

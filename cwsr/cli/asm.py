@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from cwsr.arch import Target
+from cwsr.arch.catalog import plain_name
 from cwsr.arch.processors import Processor, is_sibling
 from cwsr.arch.selection import is_target_file, select_target
 from cwsr.asm import OUTPUT_SUFFIXES, assemble
@@ -21,7 +22,7 @@ from cwsr.inputs import assemble_source
 
 def _select(name: str) -> Target | Processor:
     """A processor that shares a target's handler keeps its own instructions, if clang knows it."""
-    key = name.strip().lower()
+    key = plain_name(name)
     try:
         target = select_target(name)
     except CwsrError:

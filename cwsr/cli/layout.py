@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from cwsr.arch import Target
+from cwsr.arch.catalog import plain_name
 from cwsr.arch.selection import is_target_file, select_chip, select_target
 from cwsr.arch.shape import make_shape
 from cwsr.cli.common import CLEAN, FINDINGS, PATH, UNDECIDED, json_option
@@ -52,7 +53,12 @@ def command(
     """
     if as_json and style not in (None, "json"):
         ctx.fail(f"--json and --format {style} contradict each other")
-    style = "json" if as_json else style or _FORMATS.get(output.suffix.lower() if output else "", "table")
+    suffix = output.suffix.lower() if output else ""
+    if suffix and suffix not in _FORMATS and not (style or as_json):
+        ctx.fail(f"the suffix of {output} picks no format; use {', '.join(_FORMATS)} or --format")
+    if output and is_target_file(name) and output.resolve() == Path(name).resolve():
+        ctx.fail(f"will not write {output}: it is the target file")
+    style = "json" if as_json else style or _FORMATS.get(suffix, "table")
     given = {option: number for option, number in numbers.items() if number is not None}
     device = {option: given.pop(option) for option in _DEVICE_OPTIONS if option in given}
     if device and "cus" not in device:
@@ -87,7 +93,7 @@ def _queue(
     name: str, style: str, size: int | None = None, allocated: int | None = None, **device: int
 ) -> tuple[str, int]:
     target = select_chip(name)
-    chip = target.name if is_target_file(name) else name.strip().lower()
+    chip = target.name if is_target_file(name) else plain_name(name)
     need = queue_size(target, **device)
     least = queue_size(target, **{"engines": need.xccs, **device})
     rows = [

@@ -151,6 +151,7 @@ def test_every_alias_and_every_source_is_shown(cwsr):
         ("registers.SCHED_MODE = false", "protocol.parked names 'SCHED_MODE.DEP_MODE'"),
         ('sources.size_limit = "x"', "has a source but is not set"),
         ("size_limit = ", "is not TOML"),
+        ("size_limit = 8K", "chip.toml:4:15: error: this is not TOML"),
         ("x = " + "[" * 5000, "is not TOML"),
         ("#" * 70000, "limit of 64 KiB for a target file"),
     ],
@@ -169,6 +170,7 @@ def test_a_bad_fact_is_named(cwsr, write, text, message):
         ("version = 1", "base is missing"),
         ('version = 1\nbase = "gfx99"', "unknown target"),
         ('version = 1\nbase = "gfx12"\nname = "../x"', "C identifier"),
+        ('version = 1\nbase = "gfx942"\nname = "gfx12"', "another built-in"),
         (START.encode("utf-16"), "UTF-8"),
     ],
 )
@@ -181,6 +183,29 @@ def test_a_field_that_the_model_needs_is_named(write):
     target = select_target(write(START + 'registers.STATUS.drop = "VCCZ"'))
     with pytest.raises(CwsrError, match=r"need STATUS\.VCCZ"):
         target.field("STATUS.VCCZ")
+
+
+def test_an_added_field_replaces_one_of_its_name(write):
+    target = select_target(write(START + 'registers.LDS_ALLOC.add = "LDS_SIZE:21-12"'))
+    assert target.field("LDS_ALLOC.LDS_SIZE").width == 10
+
+
+def test_names_as_users_type_them(write):
+    names = "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-,GFX942:xnack+,"
+    assert [target.name for target in select_targets(names)] == ["aldebaran", "gfx9_4_3"]
+    for name, hint in (
+        ("aldeberan", "'aldebaran'"),
+        ("navi31", "'navi31'. The"),
+        (write("", "a.txt"), "ends in .toml"),
+    ):
+        with pytest.raises(CwsrError, match=hint):
+            select_target(name)
+
+
+@pytest.mark.parametrize(("name", "options"), [("chip.toml", ["--json"]), ("picture.png", [])])
+def test_layout_does_not_write_over_the_target_file_or_guess_a_format(cwsr, write, tmp_path, name, options):
+    assert cwsr("layout", "-t", write(START), "-o", tmp_path / name, *options).exit_code == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == [START]
 
 
 def test_a_missing_file_is_named():
