@@ -1,5 +1,7 @@
 """The command group. A subcommand's module is imported only when it runs, which keeps start-up short."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -23,6 +25,7 @@ COMMANDS = {
     "dump": "Decode a captured save area.",
     "targets": "List the targets and their facts.",
 }
+_ONLY_ASSEMBLE = {"asm", "check", "update"}
 
 
 class LazyGroup(click.Group):
@@ -84,6 +87,10 @@ def main() -> None:
 
 
 def run() -> None:
+    # Assembling makes no cycles worth freeing. Looking for them, then and at exit, takes a tenth of the time.
+    if _ONLY_ASSEMBLE.intersection(sys.argv[1:2]):
+        gc.disable()
+        atexit.register(gc.freeze)
     # A file's name need not be text in the terminal's encoding.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main(prog_name="cwsr"))
