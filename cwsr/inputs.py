@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING
 
 from cwsr.arch import TARGETS, Target
 from cwsr.errors import CwsrError, Diagnostic
-from cwsr.formats import ELF_MAGIC, SOURCE_SUFFIXES
+from cwsr.formats import ELF_MAGIC, MODULE_SUFFIXES, SOURCE_SUFFIXES
 from cwsr.formats.binary import words_of
 from cwsr.formats.header import MAX_HEADER_BYTES, Header
 from cwsr.image import Image
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _COMPRESSIONS = {b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"\x1f\x8b\x08": "gzip"}
 _HEADER_SUFFIXES = (".h", ".c", ".inc")
-_MODULE_SUFFIXES = (".ko", ".o", ".xz", ".zst", ".gz")
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ def _from_stream(stream: IO[bytes], path: Path, targets: Sequence[Target]) -> In
             stream = io.BytesIO(data + stream.read(elf.MAX_MODULE_BYTES))
         with elf.decompressed(stream, compression, name) if compression else stream as plain:
             return _from_arrays(elf.read_arrays(plain, name), targets, name)
-    if suffix in _MODULE_SUFFIXES:
+    if suffix in MODULE_SUFFIXES:
         raise CwsrError(f"{name} is not an ELF file, plain or compressed with xz, zstd or gzip")
     if suffix in _HEADER_SUFFIXES or (suffix != ".bin" and _is_text(data)):
         return _from_arrays({array: found.words for array, found in Header(name, data).arrays.items()}, targets, name)

@@ -10,7 +10,7 @@ from cwsr.arch.selection import select_target
 from cwsr.arch.target import array_name
 from cwsr.cli.common import PATH, echo_warnings
 from cwsr.errors import CwsrError
-from cwsr.formats import parse_defines
+from cwsr.formats import MODULE_SUFFIXES, parse_defines
 from cwsr.kernel.rebuild import Rebuilt, rebuild
 from cwsr.kernel.recipes import Recipe
 from cwsr.kernel.tree import Tree
@@ -29,6 +29,8 @@ recipe_option = click.option(
 
 
 def rebuild_tree(tree: Tree, targets: Sequence[Target], recipes: Sequence[str]) -> list[Rebuilt]:
+    if (path := tree.header_path).suffix.lower() in (*MODULE_SUFFIXES, ".bin"):
+        raise CwsrError(f"{path} has no sources to rebuild; name a kernel tree, or compare the two with `cwsr diff`")
     results = rebuild(tree, targets, dict(_recipe(tree, recipe) for recipe in recipes))
     echo_warnings(warning for result in results if result.assembly for warning in result.assembly.warnings)
     return results

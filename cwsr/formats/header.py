@@ -35,6 +35,9 @@ class Header:
         if content.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise self._error("the file is UTF-16; save it as UTF-8", 0)
         code = _COMMENT_OR_STRING.sub(self._blanked, content)
+        if (conflict := code.find(b"\n<<<<<<< ")) >= 0:
+            remedy = "keep either side (git checkout --ours), then run `cwsr update`"
+            raise self._error(f"this merge conflict is not resolved; {remedy}", conflict + 1)
         position = 0
         while declaration := _DECLARATION.search(code, position):
             position = self._read_array(code, declaration)

@@ -39,7 +39,7 @@ def test_only_changed_bodies_are_rewritten(newline):
     [
         (b"0x00000002,", b"0x100000002,", 3, "does not fit"),
         (b"0x00000001,", b"0x00000001", 3, "and a comma"),
-        (b"\t0x00000001", b"<<<<<<< HEAD\n0x00000001", 3, "expected a 32-bit number"),
+        (b"\t0x00000001", b"<<<<<<< HEAD\n0x00000001", 3, "merge conflict"),
         (b"second", b"first", 7, "defined twice"),
         (b"u32", b"uint8_t", 7, "not an array of 32-bit words"),
         (b"9 };", b"9,", 7, "the file ends inside second"),

@@ -151,3 +151,9 @@ def test_the_recipe_in_the_kernels_comment_is_caught(cwsr, tree):
     source = tree / "cwsr_trap_handler_gfx9.asm"
     result = cwsr("asm", source, "-t", "gfx9_4_3", "-DASIC_FAMILY=GC_9_4_3", "-o", tree / "o.bin")
     assert "warning: 'GC_9_4_3' is not defined, evaluates to 0; did you mean 'CHIP_GC_9_4_3'?" in result.stderr
+
+
+def test_a_module_in_place_of_a_tree_gets_a_remedy(cwsr, tmp_path):
+    (tmp_path / "amdgpu.ko").write_bytes(b"\x7fELF")
+    result = cwsr("check", tmp_path / "amdgpu.ko")
+    assert (result.exit_code, "compare the two with `cwsr diff`" in result.stderr) == (2, True)
