@@ -18,12 +18,13 @@ from cwsr.isa import decode
 from cwsr.sim.faults import UNMODELLED
 from cwsr.sim.program import Program
 from cwsr.sim.wave import RESTORE, TRAP
+from cwsr.text import offset_text
 from cwsr.verify.explore import explore
+from cwsr.verify.fixups import NOP
 from cwsr.verify.hazards import hazard_faults
 from cwsr.verify.placement import code_offsets
 from cwsr.verify.sweep import all_cases
 
-NOP = 0xBF80_0000
 KINDS = {
     "no-op or hint": ("s_nop", "s_version", "s_sleep"),
     "wait": ("s_wait",),
@@ -95,7 +96,7 @@ def main():
                 fate if fate == "undecided" else next(kind for kind, starts in KINDS.items() if text.startswith(starts))
             )
             line = image.lines[offset].line if offset in image.lines else "?"
-            survivors[kind].append(f"    {offset:+#07x}  line {line:<5} {text}")
+            survivors[kind].append(f"    {offset_text(offset)}  line {line:<5} {text}")
         for kind, lines in survivors.items():
             print(f"  {len(lines)} survivors: {kind}", *lines, sep="\n", flush=True)
 

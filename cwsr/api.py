@@ -23,19 +23,20 @@ _PathLike = str | os.PathLike[str]
 
 def assemble(
     source: _PathLike,
-    target: str,
+    target: _PathLike,
     *,
     defines: Mapping[str, str | int] | None = None,
-    include_dirs: Sequence[_PathLike] = (),
+    include_dirs: _PathLike | Sequence[_PathLike] = (),
 ) -> Image:
     """Assembles an sp3 or LLVM-syntax source, as `cwsr asm` does."""
-    return assemble_source(Path(source), select_target(target), defines, list(map(Path, include_dirs))).image
+    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    return assemble_source(Path(source), select_target(os.fspath(target)), defines, list(map(Path, folders))).image
 
 
-def load(path: _PathLike | None, target: str) -> Image:
+def load(path: _PathLike | None, target: _PathLike) -> Image:
     """The handler in a kernel tree, header, source, binary or module. None gives cwsr's own."""
     place = None if path is None else Path(path)
-    return with_source_lines(load_images(place, [select_target(target)])[0], place)
+    return with_source_lines(load_images(place, [select_target(os.fspath(target))])[0], place)
 
 
 def verify(
@@ -47,16 +48,18 @@ def verify(
     jobs: int = 1,
 ) -> Report:
     """Runs every case, or the one with this id. `restore_with` restores what `image` saves."""
+    if not isinstance(image, Image) or not isinstance(restore_with, Image | None):
+        raise TypeError("verify() takes Images, which load() and assemble() give")
     accepted = [read_baseline(Path(baseline))] if baseline else []
     if case is None:
         report = runner.verify(image, restore_with, jobs=jobs)
     else:
         report = runner.verify_case((image, restore_with or image), case)
-    return report.accepting(accepted_ids(accepted, report.target))
+    return report.accepting(accepted_ids(accepted, image.target))
 
 
 def wave_record(
-    target: str,
+    target: _PathLike,
     *,
     wave: int | None = None,
     vgprs: int | None = None,
@@ -66,6 +69,6 @@ def wave_record(
     lds: int | None = None,
 ) -> Struct:
     """The `construct` struct that parses and builds the record of a workgroup's first wave."""
-    chosen = select_target(target)
+    chosen = select_target(os.fspath(target))
     shape = make_shape(chosen, wave=wave, vgprs=vgprs, agprs=agprs, shared_vgprs=shared_vgprs, sgprs=sgprs, lds=lds)
     return layout.wave_record(chosen, shape)

@@ -1,7 +1,7 @@
 """The main job, as `scons` and `cwsr build` share it: what to build from, and which files come out."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,6 +68,15 @@ def plan_build(targets: Sequence[Target], out: Path, kernel: Path | None, baseli
     return Build(plans, out / HEADER_NAME, _KERNEL_NOTICE, [KERNEL_BASELINE, *baselines])
 
 
+def verify_command(
+    path: Path | None, target: Target, defines: Mapping[str, str] = {}, include_dirs: Sequence[Path] = ()
+) -> list[str]:
+    """The command that verifies this input, for a report's replay lines."""
+    options = [f"-D{name}={value}" for name, value in defines.items()]
+    options += [word for folder in include_dirs for word in ("-I", str(folder))]
+    return ["cwsr", "verify", *([str(path)] if path else []), "-t", target.file or target.name, *options]
+
+
 def publish_report(
     report: "Report",
     image: Image,
@@ -80,7 +89,7 @@ def publish_report(
     from cwsr.verify.baseline import accepted_ids, read_baseline
     from cwsr.verify.text import report_json, report_lines
 
-    report = report.accepting(accepted_ids(map(read_baseline, baselines), report.target))
+    report = report.accepting(accepted_ids(map(read_baseline, baselines), image.target))
     echo("\n".join(report_lines(report, image, command, brief=True)))
     # Without folders, the file is the same wherever it is built.
     findings = tuple(replace(each, source=Path(each.source).name) for each in report.findings)

@@ -8,7 +8,7 @@ from cwsr.bits import WORD, pack_words
 from cwsr.errors import Location
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Image:
     target: Target
     words: tuple[int, ...]
@@ -16,6 +16,9 @@ class Image:
     """Byte offset of each label."""
     lines: Mapping[int, Location] = field(default_factory=dict)
     """Source line of the instruction at each byte offset; empty without a source."""
+
+    def __repr__(self) -> str:
+        return f"<Image for {self.target.name}, {self.size} bytes>"
 
     @property
     def size(self) -> int:

@@ -56,6 +56,13 @@ def _target(env: Any) -> Target:
     return first
 
 
+def _size_limit(env: Any) -> int:
+    given = env.subst("$CWSR_SIZE_LIMIT") or "0"
+    if not given.isdecimal():
+        raise CwsrError(f"CWSR_SIZE_LIMIT is '{given}'; it must be a number of bytes")
+    return int(given)
+
+
 def _defines(env: Any) -> dict[str, str]:
     return parse_defines(env.subst(define, raw=1) for define in processDefines(env.get("CPPDEFINES", [])))
 
@@ -86,26 +93,24 @@ def _build_handler(target: Nodes, source: Nodes, env: Any) -> bool:
 
     assembly = _assemble(target, source, env)
     sys.stderr.write("".join(f"{warning}\n" for warning in assembly.warnings))
-    check_size(assembly.array_name, assembly.image.size, int(env.get("CWSR_SIZE_LIMIT") or _target(env).size_limit))
+    check_size(assembly.array_name, assembly.image.size, _size_limit(env) or _target(env).size_limit)
     for path, content in [(Path(node.path), assembly.render(node.suffix)) for node in target]:
         write_atomically(path, content)
     return True
 
 
 def _verify(target: Nodes, source: Nodes, env: Any) -> bool:
-    from cwsr.emit import publish_report
+    from cwsr.emit import publish_report, verify_command
     from cwsr.inputs import load_images
     from cwsr.verify.findings import PASS
     from cwsr.verify.isolated import verify_isolated
 
     path, chosen = _path(source[0]), _target(env)
-    again = ["cwsr", "verify", str(path), "-t", chosen.file or chosen.name]
     if path.suffix.lower() in SOURCE_SUFFIXES:
         image = _assemble(target, source, env).image
-        again += [f"-D{name}={value}" for name, value in _defines(env).items()]
-        again += [word for folder in _include_dirs(target, source, env) for word in ("-I", str(folder))]
+        again = verify_command(path, chosen, _defines(env), _include_dirs(target, source, env))
     else:
-        (image,) = load_images(path, [chosen])
+        image, again = load_images(path, [chosen])[0], verify_command(path, chosen)
     report = verify_isolated(image, max(len(os.sched_getaffinity(0)) // (GetOption("num_jobs") or 1), 1))
     baselines = [_path(node) for node in target[0].attributes.cwsr_baselines]
     status = publish_report(report, image, again, baselines, Path(target[0].path), lambda text: print(text, flush=True))
@@ -135,6 +140,7 @@ def _emit(target: Nodes, source: Nodes, env: Any) -> tuple[Nodes, Nodes]:
     """Refuses bad settings while the SConstruct is read, and takes up the files that they name."""
     try:
         _targets(env)
+        _size_limit(env)
         find_clang()
     except CwsrError as error:
         raise UserError(error.diagnostic.message) from error
@@ -157,6 +163,8 @@ def _builder(step: Step, text: str, emitter: Callable[..., object] = _emit, **op
                 return 0
         except CwsrError as error:
             sys.stderr.write(f"{error}\n")
+        except InterruptedError:
+            pass  # SCons says so itself.
         for node in target[0].attributes.cwsr_outdated:
             Path(node.path).unlink(missing_ok=True)
         return 1

@@ -53,16 +53,19 @@ def built(built_once, tmp_path):
     return shutil.copytree(built_once, tmp_path / "moved")
 
 
-def test_outputs_compile_and_are_those_of_cwsr_build(built, cwsr, tmp_path):
+def test_outputs_are_those_of_cwsr_build(built, cwsr, tmp_path):
     files = outputs(built / "out")
     assert set(files) == OUTPUTS
     assert b"not run on hardware" in files["cwsr_trap_handler.h"]
     assert json.loads(files["gfx8/verify.json"])["results"][0]["status"] == "pass"
     assert cwsr("build", "-t", "gfx8", "-o", tmp_path / "direct").exit_code == 0
     assert outputs(tmp_path / "direct") == files
+
+
+def test_both_headers_compile(built, gcc):
     program = '#include "cwsr_trap_handler.h"\n#include "gfx8/cwsr_layout_gfx8.h"\n'
     program += "int main(void) { return !cwsr_trap_gfx8_hex[0]; }"
-    command = ["gcc", "-Wall", "-Werror", "-fsyntax-only", "-I", built / "out", "-x", "c", "-"]
+    command = [gcc, "-Wall", "-Werror", "-fsyntax-only", "-I", built / "out", "-x", "c", "-"]
     assert subprocess.run(command, input=program, text=True).returncode == 0
 
 

@@ -7,9 +7,16 @@ import click
 
 from cwsr.arch import Target
 from cwsr.build import check_size
-from cwsr.cli.common import exit_status, jobs_option, targets_option
+from cwsr.cli.common import (
+    PATH,
+    baseline_option,
+    echo_warnings,
+    exit_status,
+    jobs_option,
+    targets_option,
+)
 from cwsr.cli.progress import verify_with_progress
-from cwsr.emit import CODE_SUFFIXES, Build, Plan, plan_build, publish_report
+from cwsr.emit import CODE_SUFFIXES, Build, Plan, plan_build, publish_report, verify_command
 from cwsr.files import write_atomically
 from cwsr.formats.header import render_header
 from cwsr.image import Image
@@ -17,21 +24,19 @@ from cwsr.inputs import assemble_source
 from cwsr.layout import layout_header
 from cwsr.verify.baseline import read_baseline
 from cwsr.verify.findings import PASS
-
-_PATH = click.Path(path_type=Path)
+from cwsr.verify.text import DISCLAIMER
 
 
 def _build_one(build: Build, plan: Plan, jobs: int) -> tuple[Image, str]:
     plan.file(".h").unlink(missing_ok=True)
     assembly = assemble_source(plan.source, plan.target)
-    for warning in assembly.warnings:
-        click.echo(str(warning), err=True)
+    echo_warnings(assembly.warnings)
     image = assembly.image
     check_size(plan.target.array_name, image.size, plan.size_limit)
     for suffix in CODE_SUFFIXES:
         write_atomically(plan.file(suffix), assembly.render(suffix))
     write_atomically(plan.layout_header, layout_header(plan.target))
-    again = ["cwsr", "verify", str(plan.source), "-t", plan.target.file or plan.target.name]
+    again = verify_command(plan.source, plan.target)
     report = verify_with_progress((image, image), jobs)
     status = publish_report(report, image, again, build.baselines, plan.report, click.echo)
     if status == PASS:
@@ -41,9 +46,17 @@ def _build_one(build: Build, plan: Plan, jobs: int) -> tuple[Image, str]:
 
 @click.command()
 @targets_option
-@click.option("-o", "--output", metavar="DIR", type=_PATH, default="out", show_default=True, help="Write here.")
-@click.option("--kernel", metavar="TREE", type=_PATH, help="Build this kernel tree's handlers instead of cwsr's own.")
-@click.option("--baseline", "baselines", multiple=True, type=_PATH, help="Accept the findings that this file lists.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out",
+    show_default=True,
+    help="Write here.",
+)
+@click.option("--kernel", metavar="TREE", type=PATH, help="Build this kernel tree's handlers instead of cwsr's own.")
+@baseline_option
 @jobs_option
 def command(targets: list[Target], output: Path, kernel: Path | None, baselines: tuple[Path, ...], jobs: int) -> None:
     """Assemble and verify handlers, and write their headers: what scons does, with no SConstruct."""
@@ -57,7 +70,7 @@ def command(targets: list[Target], output: Path, kernel: Path | None, baselines:
     images, statuses = zip(*(_build_one(build, plan, jobs) for plan in build.plans), strict=True)
     if set(statuses) == {PASS}:
         write_atomically(build.header, render_header(images, build.notice))
-        click.echo(f"Wrote {build.header}. Verified in a model; not run on hardware.")
+        click.echo(f"Wrote {build.header}. {DISCLAIMER}")
     else:
         click.echo(f"Did not write {build.header}: not every handler passed.", err=True)
     sys.exit(exit_status(statuses))

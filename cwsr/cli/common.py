@@ -48,6 +48,9 @@ define_option = click.option(
 include_option = click.option(
     "-I", "include_dirs", metavar="DIR", type=PATH, multiple=True, help="Look for a source's includes here too."
 )
+baseline_option = click.option(
+    "--baseline", "baselines", multiple=True, type=PATH, help="Accept the findings that this file lists."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 jobs_option = click.option(
     "-j",
@@ -60,6 +63,11 @@ jobs_option = click.option(
 
 def exit_status(verdicts: Collection[str]) -> int:
     return FINDINGS if "fail" in verdicts else UNDECIDED if "incomplete" in verdicts else CLEAN
+
+
+def input_or_ours(path: Path | None) -> Path | None:
+    """`ours` names cwsr's own handlers where an INPUT cannot be left out."""
+    return None if str(path) == "ours" and not Path("ours").exists() else path
 
 
 def echo_warnings(warnings: Iterable[Diagnostic]) -> None:

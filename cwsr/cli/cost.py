@@ -8,11 +8,21 @@ from pathlib import Path
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import CLEAN, UNDECIDED, echo_json, json_option, targets_option
-from cwsr.cli.verify import input_or_ours
+from cwsr.cli.common import (
+    CLEAN,
+    PATH,
+    UNDECIDED,
+    echo_json,
+    input_argument,
+    input_or_ours,
+    json_option,
+    targets_option,
+)
 from cwsr.inputs import load_images, read_input
-from cwsr.layout.text import columns
+from cwsr.text import columns
+from cwsr.verify.concrete import Unfinished
 from cwsr.verify.cost import Cost, measure
+from cwsr.verify.text import unknown_array_text
 
 
 def _rows(cost: Cost, other: Cost | None) -> Iterator[list[str]]:
@@ -28,9 +38,9 @@ def _rows(cost: Cost, other: Cost | None) -> Iterator[list[str]]:
 
 
 @click.command()
-@click.argument("path", metavar="[INPUT]", required=False, type=click.Path(path_type=Path))
+@input_argument
 @targets_option
-@click.option("--against", metavar="INPUT", type=click.Path(path_type=Path), help="Show this handler's in brackets.")
+@click.option("--against", metavar="INPUT", type=PATH, help="Show this handler's in brackets.")
 @json_option
 def command(path: Path | None, targets: list[Target], against: Path | None, as_json: bool) -> None:
     """Count the instructions and stalls of a save and a restore, on three shapes. Counts are not times.
@@ -43,15 +53,20 @@ def command(path: Path | None, targets: list[Target], against: Path | None, as_j
     given, results = read_input(input_or_ours(path), targets), []
     others = load_images(input_or_ours(against), [image.target for image in given.images]) if against else []
     by_name = {image.target.name: image for image in others}
+    undecided = [unknown_array_text(array) for array in given.unknown_arrays]
     for image in given.images:
-        name, cost = image.target.name, measure(image)
-        other = measure(by_name[name]) if name in by_name else None
+        name = image.target.name
+        try:
+            cost, other = measure(image), measure(by_name[name]) if name in by_name else None
+        except Unfinished as error:
+            undecided.append(error.diagnostic.message)
+            continue
         results.append({"target": name, **asdict(cost), **({"against": asdict(other)} if other else {})})
         if not as_json:
             beside = f" ({other.bytes} in {against})" if other else f" ({against} has none)" if against else ""
             click.echo("\n".join([f"{name}: {cost.bytes} bytes{beside}", *columns(list(_rows(cost, other)), "<>>>")]))
-    for array in given.unknown_arrays:
-        click.echo(f"{array} is of no known target; name one with -t", err=True)
+    for reason in undecided:
+        click.echo(f"undecided: {reason}", err=True)
     if as_json:
         echo_json({"results": results})
-    sys.exit(UNDECIDED if given.unknown_arrays else CLEAN)
+    sys.exit(UNDECIDED if undecided else CLEAN)

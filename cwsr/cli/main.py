@@ -48,7 +48,9 @@ class LazyGroup(click.Group):
         except CwsrError as error:
             click.echo(str(error), err=True)
         except BrokenPipeError:
-            raise
+            # End as other tools do: click's status 1 would read as a finding.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGPIPE)
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             click.echo(str(CwsrError(f"{place}{error.strerror or error}")), err=True)

@@ -6,9 +6,24 @@ from pathlib import Path
 
 import click
 
-from cwsr.arch import Target
-from cwsr.cli.common import echo_json, exit_status, jobs_option, json_option, targets_option
+from cwsr.arch import TARGETS, Target
+from cwsr.cli.common import (
+    PATH,
+    baseline_option,
+    define_option,
+    echo_json,
+    echo_warning,
+    echo_warnings,
+    exit_status,
+    include_option,
+    input_argument,
+    input_or_ours,
+    jobs_option,
+    json_option,
+    targets_option,
+)
 from cwsr.cli.progress import verify_with_progress
+from cwsr.emit import verify_command
 from cwsr.errors import CwsrError
 from cwsr.files import write_atomically
 from cwsr.formats import parse_defines
@@ -19,12 +34,9 @@ from cwsr.verify.baseline import accepted_ids, read_baseline, write_baseline
 from cwsr.verify.cases import parse_case
 from cwsr.verify.concrete import save_seeded
 from cwsr.verify.findings import INCOMPLETE, Report
-from cwsr.verify.runner import verify_case
+from cwsr.verify.runner import Pair, verify_case
 from cwsr.verify.sweep import all_cases
-from cwsr.verify.text import DISCLAIMER, report_json, report_lines
-
-_PATH = click.Path(path_type=Path)
-OURS = "ours"
+from cwsr.verify.text import DISCLAIMER, report_json, report_lines, unknown_array_text
 
 
 def _style(text: str, colour: str) -> str:
@@ -40,21 +52,28 @@ def _write_save_area(image: Image, case_id: str, path: Path) -> None:
     write_atomically(path, build_area(target, groups) if target.queue.state_fields else b"".join(records[:1]))
 
 
-def input_or_ours(path: Path | None) -> Path | None:
-    return None if str(path) == OURS and not Path(OURS).exists() else path
+def _pairs(savers: list[Image], path: Path | None, restore_with: Path | None) -> list[Pair]:
+    savers = [with_source_lines(image, path, echo_warning) for image in savers]
+    if not restore_with:
+        return [(image, image) for image in savers]
+    others = load_images(input_or_ours(restore_with), [image.target for image in savers])
+    by_name = {image.target.name: with_source_lines(image, restore_with, echo_warning) for image in others}
+    if missing := [image.target.name for image in savers if image.target.name not in by_name]:
+        raise CwsrError(f"{restore_with} has no handler for {', '.join(missing)}; choose targets with -t")
+    return [(image, by_name[image.target.name]) for image in savers]
 
 
 @click.command()
-@click.argument("path", metavar="[INPUT]", required=False, type=_PATH)
+@input_argument
 @targets_option
-@click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="For a source: define a macro.")
-@click.option("-I", "include_dirs", metavar="DIR", type=_PATH, multiple=True, help="For a source: an include folder.")
-@click.option("--restore-with", metavar="INPUT", type=_PATH, help="Restore with this handler; 'ours' is cwsr's own.")
-@click.option("--baseline", "baselines", multiple=True, type=_PATH, help="Accept the findings that this file lists.")
-@click.option("--write-baseline", "new_baseline", type=_PATH, help="Accept today's findings in this file.")
+@define_option
+@include_option
+@click.option("--restore-with", metavar="INPUT", type=PATH, help="Restore with this handler; 'ours' is cwsr's own.")
+@baseline_option
+@click.option("--write-baseline", "new_baseline", type=PATH, help="Accept today's findings in this file.")
 @click.option("--case", "case_id", metavar="ID", help="Run one case, such as w64-v8-l512-g2.")
 @click.option("--trace", is_flag=True, help="With --case: print a line for each instruction.")
-@click.option("--save-area", type=_PATH, help="With --case: write what the handler saves, for cwsr dump.")
+@click.option("--save-area", type=PATH, help="With --case: write what the handler saves, for cwsr dump.")
 @click.option("--list-cases", is_flag=True, help="Print the id of every case and stop.")
 @jobs_option
 @json_option
@@ -81,24 +100,25 @@ def command(
         raise click.UsageError("--trace and --save-area need --case")
     if case_id is not None and new_baseline:
         raise click.UsageError("--write-baseline needs all cases; leave out --case")
+    read = [path, restore_with, *baselines, *(Path(target.file) for target in targets if target.file)]
+    if save_area and save_area.exists() and any(each and each.exists() and each.samefile(save_area) for each in read):
+        raise CwsrError(f"will not write {save_area}: it is one of the inputs")
     accepted = [read_baseline(each) for each in baselines]
     old_baseline = read_baseline(new_baseline) if new_baseline and new_baseline.exists() else {}
     given = read_input(input_or_ours(path), targets, parse_defines(defines), include_dirs)
-    for warning in given.warnings:
-        click.echo(str(warning), err=True)
+    echo_warnings(given.warnings)
     if list_cases:
         for image in given.images:
             click.echo("\n".join(f"{image.target.name} {case.id(image.target)}" for case in all_cases(image.target)))
         return
     if case_id is not None and len(given.images) > 1:
         raise CwsrError("--case needs one target; name it with -t")
-    pairs = [(image, image) for image in (with_source_lines(each, path) for each in given.images)]
-    if restore_with:
-        others = load_images(input_or_ours(restore_with), [saver.target for saver, _ in pairs])
-        by_name = {image.target.name: with_source_lines(image, restore_with) for image in others}
-        if missing := [saver.target.name for saver, _ in pairs if saver.target.name not in by_name]:
-            raise CwsrError(f"{restore_with} has no handler for {', '.join(missing)}; choose targets with -t")
-        pairs = [(saver, by_name[saver.target.name]) for saver, _ in pairs]
+    pairs = _pairs(given.images, path, restore_with)
+    for name in {name for each in accepted for name in each} - {
+        *TARGETS,
+        *(each.target.name.lower() for each in given.images),
+    }:
+        echo_warning(f"the baseline has entries for '{name}', which is no built-in target")
     found: Iterable[Report]
     if case_id is None:
         found = (verify_with_progress(pair, jobs) for pair in pairs)
@@ -109,11 +129,10 @@ def command(
 
     reports, results = [], []
     for (image, _), report in zip(pairs, found, strict=True):
-        ids = accepted_ids(accepted, report.target)
+        ids = accepted_ids(accepted, image.target)
         report = report.accepting({finding.id for finding in report.findings} if new_baseline else ids)
         reports.append(report)
-        again = ["cwsr", "verify", *([str(path)] if path else []), "-t", image.target.file or report.target]
-        again += [f"-D{define}" for define in defines] + [f"-I{folder}" for folder in include_dirs]
+        again = verify_command(path, image.target, parse_defines(defines), include_dirs)
         again += ["--restore-with", str(restore_with)] if restore_with else []
         results.append(report_json(report, image, again))
         if not as_json:
@@ -121,7 +140,7 @@ def command(
             for gone in sorted(ids - {finding.id for finding in report.findings}) if case_id is None else ():
                 click.echo(f"  in the baseline, but not found: {gone}")
     for array in given.unknown_arrays:
-        message = f"{array} is of no known target; name one with -t"
+        message = unknown_array_text(array)
         finding = {"id": "unmodelled:target:always", "severity": "undecided", "message": message}
         results.append({"target": array, "status": INCOMPLETE, "findings": [finding]})
         if not as_json:

@@ -37,9 +37,8 @@ def find_region(wave: Wave, touched: range, stores: bool) -> Region:
     if not stores and record.base <= touched.start and touched.stop <= record.end + _PAGE:
         wave.fault("overread", "record", f"a load reads {_place(wave, touched)}")
         return Region(record.base, [*record.words, *[_BEYOND] * (_PAGE // 4)])
-    wave.stop(
-        "bounds", "store" if stores else "load", f"{'a store' if stores else 'a load'} goes {_place(wave, touched)}"
-    )
+    kind, side = "store" if stores else "load", "below" if touched.start < record.base else "past"
+    wave.stop("bounds", f"{kind}-{side}", f"a {kind} goes {_place(wave, touched)}")
 
 
 def reach(wave: Wave, touched: range, kind: str, stores: bool, coherent: bool) -> Region:

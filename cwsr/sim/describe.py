@@ -1,17 +1,12 @@
 """Words in words: what a register holds, for messages and traces."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from cwsr.sim.logic import TRUE
 from cwsr.sim.values import Value, bits_of
 from cwsr.sim.words import MASK, POISON, Origin, bit_origin, names_in, origin, pack, unpack
-
-
-def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
-    """The first and last of each stretch of consecutive numbers."""
-    stretches = (list(run) for _, run in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]))
-    return [(run[0][1], run[-1][1]) for run in stretches]
+from cwsr.text import runs
 
 
 def _register(source: Origin, reader: int | None) -> str:

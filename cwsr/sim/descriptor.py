@@ -6,7 +6,7 @@ The fields that the kernel's handlers use are confirmed by them; the rest is inf
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cwsr.arch.conventions import DESCRIPTOR_ATC_SHIFT, DESCRIPTOR_MTYPE_SHIFT
+from cwsr.arch.conventions import DESCRIPTOR_ATC_SHIFT, DESCRIPTOR_MTYPE_SHIFT, DESCRIPTOR_STRIDE_SHIFT
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.values import Value, ones
 from cwsr.sim.wave import Wave
@@ -64,7 +64,7 @@ def _decode(wave: Wave, words: Sequence[Value], vector: bool, indexed: bool) -> 
         if bits(3, 12, 15):
             raise NotModelled("a wide buffer descriptor with a stride")
         return Descriptor(base, 0, bits(1, high_bits, 7) | bits(2, 0, 32) << 7 | bits(3, 0, 6) << 39)
-    stride, records = bits(1, 16, 14), bits(2, 0, 32)
+    stride, records = bits(1, DESCRIPTOR_STRIDE_SHIFT, 14), bits(2, 0, 32)
     if target.has("REPLY_HI.ATC"):
         for name, shift in (("REPLY_HI.ATC", DESCRIPTOR_ATC_SHIFT), ("REPLY_HI.MTYPE", DESCRIPTOR_MTYPE_SHIFT)):
             field = target.field(name)

@@ -5,6 +5,8 @@ however a handler packs, shifts or adds a bit, it has survived exactly when its 
 """
 
 import sys
+from collections.abc import Iterator
+from itertools import islice
 
 FALSE, TRUE = 0, 1
 _LEAF = sys.maxsize
@@ -87,14 +89,20 @@ def rank_of(function: int) -> int | None:
     return rank if (low, high) == (FALSE, TRUE) else None
 
 
-def support(function: int) -> set[int]:
-    """The ranks of the variables that the function depends on."""
-    ranks, seen, todo = set(), {FALSE, TRUE}, [function]
+def _nodes_of(function: int) -> Iterator[int]:
+    seen, todo = {FALSE, TRUE}, [function]
     while todo:
         node = todo.pop()
         if node not in seen:
             seen.add(node)
-            rank, low, high = _nodes[node]
-            ranks.add(rank)
-            todo += low, high
-    return ranks
+            yield node
+            todo += _nodes[node][1:]
+
+
+def support(function: int) -> set[int]:
+    """The ranks of the variables that the function depends on."""
+    return {_nodes[node][0] for node in _nodes_of(function)}
+
+
+def is_larger(function: int, nodes: int) -> bool:
+    return any(islice(_nodes_of(function), nodes, None))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cwsr.arch import Target
+from cwsr.bits import signed
 from cwsr.isa.instruction import Instruction, Operand
 from cwsr.sim import scalars
 from cwsr.sim.faults import NotModelled
@@ -55,7 +56,7 @@ class Binder:
 
     def step(self, run: Run) -> Step:
         if self._unused:
-            raise NotModelled(f"{self.instruction.mnemonic} with {', '.join(self._unused)}")
+            raise NotModelled(f"{self.instruction.mnemonic} with {' and '.join(self._unused)}")
         reads, writes = frozenset(self.reads - {NULL}), frozenset(self.writes - {NULL})
         return Step(self.instruction, self.name, self.unit, run, self.end, reads, writes, self._registers)
 
@@ -68,7 +69,7 @@ class Binder:
         return self.operands[index].value & 0xFFFF if self.operands else 0
 
     def signed_immediate(self, index: int) -> int:
-        return (self.immediate(index) ^ 0x8000) - 0x8000
+        return signed(self.immediate(index), 16)
 
     def is_off(self, index: int) -> bool:
         return self.operands[index].kind in ("off", "null")

@@ -16,6 +16,9 @@ class Path:
     def __init__(self, assumption: int = TRUE) -> None:
         self.assumption = assumption
         self.forks: list[int] = []
+        self.unknown_results = 0
+        """How often arithmetic gave unknown bits, which is far slower than the rest."""
+        self._settled: dict[Unknown, int] = {}
 
     def where(self, value: Value) -> int:
         """The contents on this path for which the value is not zero."""
@@ -49,11 +52,16 @@ class Path:
     def concrete(self, value: Value) -> int:
         if not isinstance(value, Unknown):
             return value
-        *bits, sign = (self.decide(flag(bit)) for bit in value.bits)
-        return sum(bit << place for place, bit in enumerate(bits)) - (sign << len(bits))
+        if value not in self._settled:
+            *bits, sign = (self.decide(flag(bit)) for bit in value.bits)
+            self._settled[value] = sum(bit << place for place, bit in enumerate(bits)) - (sign << len(bits))
+        return self._settled[value]
 
     def compute(self, meaning: Callable[..., Value], *operands: Value) -> Value:
         try:
-            return meaning(*operands)
+            result = meaning(*operands)
         except TooComplex:
             return meaning(*map(self.concrete, operands))
+        if isinstance(result, Unknown):
+            self.unknown_results += 1
+        return result

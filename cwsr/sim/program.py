@@ -8,6 +8,7 @@ from cwsr.sim.instructions import find_meaning
 from cwsr.sim.memory import Region
 from cwsr.sim.operands import CONTROL, Binder, Step
 from cwsr.sim.wave import Wave
+from cwsr.text import offset_text
 
 BASE = 0x7F5A_FFFF_E000
 """Where the handler sits. The driver aligns it to a page."""
@@ -42,4 +43,4 @@ class Program:
         return decode(self.target, self.image.words, offset).text if 0 <= offset < self.image.size else ""
 
     def describe(self, offset: int) -> str:
-        return f"{offset:+#07x} {self.text(offset)}".rstrip()
+        return f"{offset_text(offset)} {self.text(offset)}".rstrip()

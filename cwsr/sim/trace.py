@@ -5,6 +5,7 @@ from cwsr.sim.operands import Step
 from cwsr.sim.scalars import DISCARDED, VGPRS
 from cwsr.sim.wave import Wave
 from cwsr.sim.words import pack
+from cwsr.text import offset_text
 
 
 def _line(wave: Wave, step: Step) -> str:
@@ -16,7 +17,7 @@ def _line(wave: Wave, step: Step) -> str:
             results.append(f"{wave.name_of(register)}={describe_row(wave.vectors[register], wave.number)}")
         elif register != DISCARDED:
             results.append(f"{wave.name_of(register)}={describe_word(wave.scalars[register], wave.number)}")
-    return f"+{wave.pc:#06x}  {step.instruction.text:<60} {'; '.join(results)}".rstrip()
+    return f"{offset_text(wave.pc)}  {step.instruction.text:<60} {'; '.join(results)}".rstrip()
 
 
 def run_traced(wave: Wave, step: Step) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from cwsr.arch import find_target
+from cwsr.arch import Target, find_target
+from cwsr.bits import MIB
 from cwsr.errors import CwsrError, Location
-from cwsr.files import write_atomically
+from cwsr.files import read_bounded, write_atomically
 from cwsr.verify.findings import UNDECIDED, Report
 
 VERSION = 1
-_MOST_BYTES = 4 << 20
+_MOST_BYTES = 4 * MIB
 
 Baseline = dict[str, dict[str, str]]
 """For each target, each accepted id with a note on why."""
@@ -25,13 +26,7 @@ def _target_name(name: str) -> str:
 
 def read_baseline(path: Path) -> Baseline:
     try:
-        with path.open("rb") as stream:
-            data = stream.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise CwsrError(f"{path} is too large for a baseline; the limit is {_MOST_BYTES >> 20} MiB")
-        document = json.loads(data)
-    except OSError as error:
-        raise CwsrError(f"cannot read the baseline {path}: {error.strerror}") from error
+        document = json.loads(read_bounded(path, _MOST_BYTES, "baseline"))
     except json.JSONDecodeError as error:
         place = Location(str(path), error.lineno, error.colno)
         raise CwsrError(f"the baseline is not JSON: {error.msg}", place) from error
@@ -49,8 +44,8 @@ def read_baseline(path: Path) -> Baseline:
     raise CwsrError(f"{path} is not a baseline, which looks like {form}; --write-baseline writes one")
 
 
-def accepted_ids(baselines: Iterable[Baseline], target: str) -> set[str]:
-    return {name for baseline in baselines for name in baseline.get(target.lower(), ())}
+def accepted_ids(baselines: Iterable[Baseline], target: Target) -> set[str]:
+    return {name for each in baselines for name in each.get(target.name.lower(), each.get(target.base, ()))}
 
 
 def write_baseline(path: Path, reports: Iterable[Report], old: Baseline) -> None:

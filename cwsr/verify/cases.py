@@ -36,6 +36,7 @@ TRAITS = {
     "upper-bits": "named barriers have state above their signal count",
     "edit": "a debugger rewrites the record",
     "again": "the restored wave is saved again",
+    "top-bit": "the record's address has its top bit set",
     "boundary": "a 4 GiB boundary lies in the record",
     "event": "hardware raises a flag in mid-handler",
     "code": "the wave stopped at this kind of instruction",

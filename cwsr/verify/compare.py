@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cwsr.sim import logic
-from cwsr.sim.describe import describe_bits, describe_row, describe_word, runs
+from cwsr.sim.describe import describe_bits, describe_row, describe_word
 from cwsr.sim.faults import Fault
 from cwsr.sim.logic import FALSE
 from cwsr.sim.values import Value, bits_of
 from cwsr.sim.wave import Wave
 from cwsr.sim.words import MASK, origin, pack, unpack
+from cwsr.text import runs
 
 _VERBS = {
     "save": "is saved as",
@@ -19,6 +20,7 @@ _VERBS = {
 }
 _HALVES = {0xFFFF: ".l", 0xFFFF_0000: ".h"}
 _MOST_RUNS = 3
+_MOST_BITS_TO_TRACK = 8
 
 
 def _listed(numbers: Sequence[int], name: Callable[[int], str] = str, last: int | None = None) -> str:
@@ -55,7 +57,7 @@ class Judge:
         self, name: str, got: Value, wanted: Value, writer: int | None, mask: int = MASK, format: str = ""
     ) -> None:
         """`format` is the register whose fields the word has, if that is not `name`."""
-        if got == wanted or not (wrong := self._wrong_bits((got ^ wanted) & mask)):
+        if got == wanted or not (wrong := self._wrong_bits(difference := (got ^ wanted) & mask)):
             return
         register = self.wave.target.register.get(format or name.upper())
         fields = [field for field in register.fields if field.mask & wrong and field.width < 32] if register else []
@@ -69,7 +71,9 @@ class Judge:
             what, extent = f"{_bit_list(wrong)} of {name}", _bit_list(wrong)
         got_text, wanted_text = (describe_bits(value, wrong, self.wave.number) for value in (got, wanted))
         message = f"{what} {_VERBS[self.check]} {got_text}, not {wanted_text}"
-        self._report(name, extent, message, writer, self.wave.path.somewhere((got ^ wanted) & mask))
+        # So many wrong bits are wrong for nearly all contents, and the exact set would be costly to write down.
+        path, widely = self.wave.path, wrong.bit_count() > _MOST_BITS_TO_TRACK
+        self._report(name, extent, message, writer, path.assumption if widely else path.somewhere(difference))
 
     def block(
         self,

@@ -1,9 +1,9 @@
 """Saves and restores with seeded numbers in place of names, for those who need real bytes."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cwsr.bits import pack_words, unpack_words
 from cwsr.errors import CwsrError
 from cwsr.image import Image
 from cwsr.sim.machine import Machine
@@ -14,6 +14,10 @@ from cwsr.verify.contents import Contents
 from cwsr.verify.round_trip import state_to_save
 from cwsr.verify.stage import Stage
 from cwsr.verify.states import State, program_state
+
+
+class Unfinished(CwsrError):
+    """The handler did not get to the end, so there is nothing to measure or to write."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ def _stage(image: Image, case: Case) -> Stage:
 def _require(machine: Machine, endings: Sequence[str], count: int, what: str) -> None:
     if not machine.finished or any(wave.ending not in endings for wave in machine.waves[:count]):
         reason = f": {machine.faults[-1].message}" if machine.faults else ""
-        raise CwsrError(f"the {machine.target.name} handler does not finish the {what}{reason}")
+        raise Unfinished(f"the {machine.target.name} handler does not finish the {what}{reason}")
 
 
 def save_seeded(image: Image, case: Case, seed: int = 0) -> Saved:
@@ -41,11 +45,11 @@ def save_seeded(image: Image, case: Case, seed: int = 0) -> Saved:
     machine, state = _stage(image, case).trap(entry), state_to_save(case, entry)
     _require(machine, ["saved"], len(state.waves), "save")
     records = ([word if word <= MASK else 0 for word in wave.record.words] for wave in machine.waves)
-    return Saved(state, [struct.pack(f"<{len(words)}I", *words) for words in records][: len(state.waves)], machine)
+    return Saved(state, [pack_words(words) for words in records][: len(state.waves)], machine)
 
 
 def restore_records(image: Image, case: Case, state: State, records: Sequence[bytes]) -> Machine:
     """Restores fresh waves. `state` gives only their number and their barriers' members."""
-    machine = _stage(image, case).restore(state, [struct.unpack(f"<{len(each) // 4}I", each) for each in records])
+    machine = _stage(image, case).restore(state, [unpack_words(each) for each in records])
     _require(machine, ["return", "jump"], len(records), "restore")
     return machine

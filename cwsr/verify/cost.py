@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from cwsr.arch import Shape, Target
 from cwsr.arch.shape import make_shape
-from cwsr.errors import CwsrError
+from cwsr.bits import KIB, align
 from cwsr.image import Image
 from cwsr.sim.machine import Machine
 from cwsr.verify.cases import Case
 from cwsr.verify.concrete import restore_records, save_seeded
 
-_SHAPES = {"small": (1, 32, 0), "typical": (4, 128, 16 << 10), "max": (8, 256, 64 << 10)}
+_SHAPES = {"small": (1, 32, 0), "typical": (4, 128, 16 * KIB), "max": (8, 256, 64 * KIB)}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def cost_shapes(target: Target) -> dict[str, Shape]:
     granule, shapes = target.geometry.lds_granule, {}
     for name, (waves, vgprs, lds) in _SHAPES.items():
         agprs = vgprs if name == "max" and target.geometry.agprs == "split" else None
-        shapes[name] = make_shape(target, vgprs=vgprs, agprs=agprs, lds=-(-lds // granule) * granule, waves=waves)
+        shapes[name] = make_shape(target, vgprs=vgprs, agprs=agprs, lds=align(lds, granule), waves=waves)
     return shapes
 
 
@@ -48,10 +48,7 @@ def measure(image: Image) -> Cost:
     cost = Cost(image.size, {}, {})
     for name, shape in cost_shapes(image.target).items():
         case = Case(shape, ("no-signals", "allow-replay"))
-        try:
-            saved = save_seeded(image, case)
-            cost.restore[name] = _counts(restore_records(image, case, saved.state, saved.records))
-        except CwsrError as error:
-            raise CwsrError(f"no cost for the {name} shape: {error.diagnostic.message}") from error
+        saved = save_seeded(image, case)
+        cost.restore[name] = _counts(restore_records(image, case, saved.state, saved.records))
         cost.save[name] = _counts(saved.machine)
     return cost

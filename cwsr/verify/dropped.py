@@ -25,7 +25,7 @@ def dropped_bits(target: Target) -> tuple[Dropped, ...]:
         roles.host_trap_request: "it belongs to the wave that is running; a new one is kept",
         **dict.fromkeys(("STATUS.EXECZ", "STATUS.VCCZ"), "hardware derives it from the restored register"),
     }
-    if protocol.parking.startswith("TTMP"):
+    if target.parking_ttmp is not None:
         fields |= {str(target.parking_place(name)): f"the handler parks {name} there" for name in protocol.parked}
     found = [
         Dropped(name, target.field(name).register, target.field(name).mask, reason)
@@ -37,6 +37,11 @@ def dropped_bits(target: Target) -> tuple[Dropped, ...]:
     if max(target.geometry.wave_sizes) == 32:
         found.append(Dropped("EXEC_HI", "EXEC_HI", MASK, "no wave has those lanes"))
     return tuple(found)
+
+
+def untouched_fields(target: Target) -> list[str]:
+    """Dropped fields that belong to the running wave, and that the way back to the program must leave alone."""
+    return [target.roles.save_request, *([target.roles.priority] if target.has("W03") else [])]
 
 
 def kept_mask(target: Target, register: str) -> int:

@@ -17,9 +17,12 @@ from cwsr.verify.round_trip import run_path
 from cwsr.verify.stage import Stage
 from cwsr.verify.states import State
 
-MOST_PATHS, MOST_TRAP_PATHS = 64, 800
-_MOST_PATHS_ONCE_STOPPED = 4
-_STEPS_TO_SET_UP = 1500
+# The most paths of a case, and the most of them that may lose state.
+_USUAL_LIMITS, _TRAP_LIMITS = (64, 6), (800, 24)
+_MOST_STOPPED = 4
+# What other work is worth in instructions. Counts, unlike times, give the same report on every machine.
+_STEPS_TO_SET_UP, _STEPS_PER_UNKNOWN = 1500, 40
+_LARGEST_CONDITION = 10_000
 _LOSSES = ("save", "restore", "return", "hand-off")
 UNLIKELY = "unlikely-state"
 
@@ -41,7 +44,7 @@ class Outcome:
     observations: list[Observation] = field(default_factory=list)
     paths: int = 0
     wasted_steps: int = 0
-    """The instructions of paths that stopped, and of the later paths of a case that fails or has too many."""
+    """The work spent on paths that went wrong, beyond what a pass would have taken."""
     finished: bool = True
     """Every path ran to its end, so what was not observed does not happen."""
     edges: dict[str, set[Edge]] = field(default_factory=lambda: {TRAP: set(), RESTORE: set()})
@@ -62,14 +65,15 @@ def paths_of(
 
 
 def explore(case: Case, saver: Program, restorer: Program, trace: Callable[[int, str], None] | None = None) -> Outcome:
-    outcome, found = Outcome(case), dict[tuple[str, str, str], Observation]()
-    limit, stopped, failed = MOST_TRAP_PATHS if "trap" in case else MOST_PATHS, 0, 0
-    entry: State | None = None
+    outcome, found, entry = Outcome(case), dict[tuple[str, str, str], Observation](), None
+    most_paths, most_losing = _TRAP_LIMITS if "trap" in case else _USUAL_LIMITS
+    stopped = losing = 0
     for stage in paths_of(case, saver, restorer, trace):
-        if outcome.paths == limit or stopped == _MOST_PATHS_ONCE_STOPPED or failed == MOST_PATHS // 4:
+        if outcome.paths == most_paths or stopped == _MOST_STOPPED or losing == most_losing:
             outcome.finished = False
-            if not stopped and not failed:
-                _note(found, _undecided("paths", f"the handler branches on its data in more than {limit} ways"), 0)
+            if not stopped:
+                message = f"the handler goes more ways than the {outcome.paths} that were followed"
+                _note(found, _undecided("paths", message), 0)
             break
         try:
             entry = run_path(stage)
@@ -80,14 +84,14 @@ def explore(case: Case, saver: Program, restorer: Program, trace: Callable[[int,
             outcome.edges[machine.phase] |= machine.edges
             for fault in machine.faults:
                 _note(found, fault, outcome.paths)
-        steps = sum(machine.steps for machine in stage.machines) + _STEPS_TO_SET_UP
         loses = any(fault.check in _LOSSES for machine in stage.machines for fault in machine.faults)
         stops = not all(machine.finished for machine in stage.machines)
-        if stops or (outcome.paths and (loses or failed or outcome.paths > limit // 2)):
-            outcome.wasted_steps += steps
+        if stops or (loses and outcome.paths) or outcome.paths > most_paths // 2:
+            outcome.wasted_steps += sum(machine.steps for machine in stage.machines) + _STEPS_TO_SET_UP
+        if stops or loses:
+            outcome.wasted_steps += _STEPS_PER_UNKNOWN * (stage.path.unknown_results + len(stage.path.forks))
         outcome.finished &= not stops
-        stopped, failed = stopped + stops, failed + (loses and "trap" not in case)
-        outcome.paths += 1
+        stopped, losing, outcome.paths = stopped + stops, losing + loses, outcome.paths + 1
     for observation in found.values():
         needs = tuple(_needs(entry, observation.fault)) if entry else ()
         outcome.observations.append(Observation(replace(observation.fault, when=TRUE), needs, observation.path))
@@ -103,6 +107,8 @@ def _note(found: dict[tuple[str, str, str], Observation], fault: Fault, path: in
     try:
         when = logic.either(first.fault.when, fault.when)
     except TooComplex:
+        when = TRUE
+    if logic.is_larger(when, _LARGEST_CONDITION):
         when = TRUE
     found[fault.check, fault.state, fault.extent] = replace(first, fault=replace(first.fault, when=when))
 

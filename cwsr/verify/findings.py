@@ -47,7 +47,7 @@ class Coverage:
     """Offsets of the instructions that no case reached."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     target: str
     findings: tuple[Finding, ...]
@@ -58,7 +58,8 @@ class Report:
         severities = {finding.severity for finding in self.findings if not finding.known}
         return FAIL if ERROR in severities else INCOMPLETE if UNDECIDED in severities else PASS
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        """The findings as text, since this is what a failed assertion shows."""
         found = (f"\n  {each.severity}: {each.message} [{each.id}; case {each.case}]" for each in self.findings)
         return f"{self.target}: {self.status}{''.join(found)}"
 

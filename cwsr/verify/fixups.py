@@ -9,7 +9,7 @@ from cwsr.sim.memory import Region
 from cwsr.sim.values import Value
 from cwsr.sim.words import PROGRAM, named, pack
 
-_NOP, _SET_BANKS = 0xBF80_0000, 0xBF86_0000
+NOP, _SET_BANKS = 0xBF80_0000, 0xBF86_0000
 _LITERAL, _LITERAL64, _DPP16, _DPP8, _DPP8_FI = 0xFF, 0xFE, 0xFA, 0xE9, 0xEA
 _V1 = 0x101
 _VOP1, _VOP3, _VOP3P, _VOPD = 0x7E00_0200, 0xD655_0000, 0xCC0E_4000, 0xC800_0000
@@ -72,9 +72,9 @@ def previous_banks() -> Value:
 def program_text(sample: str) -> Region:
     """The code around the PC. Words that are not the next instruction look like it, to catch a wrong length."""
     if not sample:
-        return Region(-16, [_NOP] * 10)
+        return Region(-16, [NOP] * 10)
     found = SAMPLES[sample]
     decoy = pack(_SET_BANKS | named(PROGRAM, "literal", 16))
-    following = pack(_SET_BANKS | named(PROGRAM, "s_set_vgpr_msb operand", 16)) if found.followed else _NOP
+    following = pack(_SET_BANKS | named(PROGRAM, "s_set_vgpr_msb operand", 16)) if found.followed else NOP
     words = [*found.words, *[decoy] * found.extra_words, following, decoy, decoy]
     return Region(-PAIR_REWIND, [0xCC35_0000, _sources(), *words[:4]])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from cwsr.arch import Target
+from cwsr.arch.registers import unpack_hwreg
 from cwsr.sim.operands import DS, SALU, SMEM, VALU, VECTOR_UNITS, VMEM, Step
 from cwsr.sim.scalars import EXEC, M0, VCC, VGPRS
 
@@ -27,15 +28,15 @@ class Hazard:
 def hwreg(target: Target, step: Step) -> set[str]:
     if not step.name.startswith(("s_setreg", "s_getreg")):
         return set()
-    number = step.instruction.operands[step.name.startswith("s_getreg")].value & 63
+    number, _, _ = unpack_hwreg(step.instruction.operands[step.name.startswith("s_getreg")].value)
     return {register.name for register in target.registers if register.id == number}
 
 
 def _sets_field(target: Target, step: Step, name: str) -> bool:
     if not step.name.startswith("s_setreg") or target.field(name).register not in hwreg(target, step):
         return False
-    operand = step.instruction.operands[0].value & 0xFFFF
-    return 0 <= target.field(name).shift - (operand >> 6 & 31) <= operand >> 11
+    _, shift, width = unpack_hwreg(step.instruction.operands[0].value)
+    return 0 <= target.field(name).shift - shift < width
 
 
 def _scalars(registers: Set[int]) -> set[int]:

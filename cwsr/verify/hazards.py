@@ -7,6 +7,7 @@ from cwsr.sim.faults import Fault
 from cwsr.sim.operands import CONTROL, DS, SALU, VALU, VMEM, Step
 from cwsr.sim.program import Program
 from cwsr.sim.scalars import register_name
+from cwsr.text import counted
 from cwsr.verify.explore import Edge
 from cwsr.verify.hazard_rules import FOREVER, Hazard, hwreg, pair_hazards, sgprs_read, waits_for
 
@@ -53,7 +54,7 @@ def _pairs(flow: _Flow, hazard: Hazard) -> Iterator[Fault]:
     def worth(step: Step) -> int:
         return _wait_states(step) if hazard.states < FOREVER else FOREVER * bool(hazard.cure(step))
 
-    needs = f"; it needs {hazard.states} wait state{'s' * (hazard.states > 1)}" if hazard.states < FOREVER else ""
+    needs = f"; it needs {counted(hazard.states, 'wait state')}" if hazard.states < FOREVER else ""
     for first in filter(hazard.first, flow.steps):
         for then in flow.within(first, hazard.states, worth):
             if clashing := hazard.clash(first, then):

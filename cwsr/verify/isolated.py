@@ -24,17 +24,14 @@ def verify_isolated(image: Image, jobs: int) -> Report:
         capture_output=True,
         env=os.environ | {"PYTHONPATH": path},
     )
+    if run.returncode == -signal.SIGINT:
+        raise InterruptedError
     if run.returncode:
-        reason = run.stderr.decode(errors="replace").strip() if run.returncode > 0 else "it was interrupted"
-        raise CwsrError(f"the verifier stopped: {reason}")
+        raise CwsrError(f"the verifier stopped with status {run.returncode}: {run.stderr.decode(errors='replace')}")
     report: Report = pickle.loads(run.stdout)
     return report
 
 
 if __name__ == "__main__":
     given, cores = pickle.load(sys.stdin.buffer)
-    try:
-        pickle.dump(verify(given, jobs=cores), sys.stdout.buffer)
-    except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
+    pickle.dump(verify(given, jobs=cores), sys.stdout.buffer)

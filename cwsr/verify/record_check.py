@@ -6,6 +6,7 @@ from functools import cache
 from itertools import chain
 
 from cwsr.arch import Shape, Target
+from cwsr.arch.conventions import FIRST_NAMED_BARRIER
 from cwsr.arch.shape import scalar_names
 from cwsr.layout import hwreg_offsets
 from cwsr.layout.record import SHARED_VGPR_LANES, slot_format
@@ -73,7 +74,7 @@ def status_copy(state: State, wave: int) -> Value:
     """The status register as the handler keeps it (W02, W04)."""
     target = state.target
     cleared = sum(target.field(name).mask for name in (target.roles.priority, target.roles.data_error) if name)
-    return state.waves[wave].hardware[target.field(target.roles.scc).register] & ~cleared
+    return state.waves[wave].hardware[target.state_register] & ~cleared
 
 
 def steady_mask(target: Target, register: str) -> int:
@@ -102,7 +103,7 @@ def _hwreg_slot(state: State, shape: Shape, wave: int, name: str) -> tuple[Value
     if name.endswith("BARRIER_STATE"):
         number = GROUP if name == "BARRIER_STATE" else CLUSTER
         return _barrier_word(state, number), steady_mask(target, "BARRIER_STATE")
-    value = status_copy(state, wave) if name == target.field(target.roles.scc).register else registers.hardware[name]
+    value = status_copy(state, wave) if name == target.state_register else registers.hardware[name]
     return value & ~request.mask if name == request.register else value, steady_mask(target, name)
 
 
@@ -121,7 +122,7 @@ def _slots(state: State, shape: Shape, wave: int, parts: dict[str, range]) -> It
         yield Slot(name, parts["ttmps"].start // 4 + number, value)
     for index in range(target.geometry.named_barriers):
         mask, place = steady_mask(target, "BARRIER_STATE"), parts["named_barriers"].start // 4 + index
-        yield Slot("NAMED_BARRIER", place, _barrier_word(state, index + 1), mask, "BARRIER_STATE")
+        yield Slot("NAMED_BARRIER", place, _barrier_word(state, FIRST_NAMED_BARRIER + index), mask, "BARRIER_STATE")
 
 
 def settle_record(wave: Wave, state: State, judge: Judge | None) -> list[int]:

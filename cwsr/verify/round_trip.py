@@ -12,6 +12,7 @@ from cwsr.sim.wave import RESTORE
 from cwsr.verify.cases import Case
 from cwsr.verify.compare import Judge
 from cwsr.verify.contents import Contents
+from cwsr.verify.dropped import untouched_fields
 from cwsr.verify.record_check import settle_record
 from cwsr.verify.routing import apply_fixups, check_ordinary_trap, check_route
 from cwsr.verify.stage import Stage, parts_of, user_barriers
@@ -75,19 +76,14 @@ def _save_and_restore(stage: Stage, entry: State) -> State | None:
 
 
 def _check_restore(stage: Stage, machine: Machine, saved: State) -> None:
-    target, case, roles = stage.target, stage.case, stage.target.roles
+    target, case = stage.target, stage.case
     wanted = saved.copy()
     if "early-signal" in case:
         for number in user_barriers(wanted):
             wanted.complete(number)
-    # These are the new wave's, so the restore must leave them as it found them.
-    kept = [roles.save_request]
-    wanted.set_field(roles.save_request, 0)
-    if target.has("W03"):
-        kept.append(roles.priority)
-        wanted.set_field(
-            roles.priority, fresh_state(target, case, replace(saved, waves=saved.waves[:1])).field(kept[-1])
-        )
+    kept, fresh = untouched_fields(target), fresh_state(target, case, replace(saved, waves=saved.waves[:1]))
+    for name in kept:
+        wanted.set_field(name, fresh.field(name))
     for wave in machine.waves:
         if wave.ending not in ("jump", "return"):
             wave.fault("restore", "s_endpgm", "a restored wave ends and never returns to its program")

@@ -10,6 +10,7 @@ from cwsr.sim.wave import Wave
 from cwsr.sim.words import MASK, pack, unpack
 from cwsr.verify.cases import Case
 from cwsr.verify.compare import Judge
+from cwsr.verify.dropped import untouched_fields
 from cwsr.verify.fixups import PAIR_REWIND, SAMPLES, previous_banks
 from cwsr.verify.record_check import parked, status_copy, steady_mask
 from cwsr.verify.stage import second_level
@@ -75,7 +76,7 @@ def check_ordinary_trap(case: Case, wave: Wave, entry: State) -> None:
     wanted, roles = entry.copy(), wave.target.roles
     if wave.history.request_raised:
         wanted.set_field(roles.save_request, 1)
-    kept = [roles.save_request, roles.host_trap_request, *([roles.priority] if wave.target.has("W03") else [])]
+    kept = [roles.host_trap_request, *untouched_fields(wave.target)]
     address = second_level()[0]
     hands_off = wave.path.decide(address)
     if hands_off and wave.ending == "jump" and not wave.path.possible(wave.destination ^ address):
@@ -114,11 +115,11 @@ def _check_hand_off(judge: Judge, wanted: State, kept: list[str]) -> None:
             expect(number, value)
         check_registers(judge, wanted, kept)
         return
-    status = target.field(target.roles.scc).register
+    status = target.state_register
     expect(12, status_copy(wanted, wave.number), steady_mask(target, status), status)
     expect(14, memory)
     expect(15, memory >> 32)
-    flag, slot = target.field(f"{target.protocol.parking}.DEBUGGER"), first + int(target.protocol.parking[4:])
+    flag, slot = target.field(f"{target.protocol.parking}.DEBUGGER"), first + (target.parking_ttmp or 0)
     words[slot] = pack(insert(parked(wanted, wave.number, unpack(words[slot])), flag.mask, debugger << flag.shift))
     for name in target.protocol.parked:
         wanted.set_field(name, 0)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from multiprocessing import get_context
 
 from cwsr.arch import Target
+from cwsr.arch.target import LARGEST_SIZE_LIMIT
 from cwsr.errors import CwsrError
 from cwsr.image import Image
 from cwsr.sim.program import Program
@@ -19,7 +20,6 @@ from cwsr.verify.verdict import make_report
 Pair = tuple[Image, Image]
 """The handler that saves and the one that restores."""
 
-MOST_BYTES = 64 * 1024
 # A broken handler can make every case run to its limits. This keeps its verdict about as quick as a pass.
 _MOST_WASTED_STEPS = 1_000_000
 _CASES_PER_TASK = 8
@@ -45,8 +45,8 @@ def _programs(pair: Pair) -> tuple[Program, Program]:
     if saver.target != restorer.target:
         raise CwsrError(f"a handler for {restorer.target.name} cannot restore what one for {saver.target.name} saved")
     for image in pair:
-        if image.size > MOST_BYTES:
-            raise CwsrError(f"{image.size} bytes are too many for a handler; the verifier takes {MOST_BYTES}")
+        if image.size > LARGEST_SIZE_LIMIT:
+            raise CwsrError(f"{image.size} bytes are too many for a handler; the verifier takes {LARGEST_SIZE_LIMIT}")
     program = Program(saver)
     return program, program if restorer is saver else Program(restorer)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from cwsr.arch import Shape, Target
+from cwsr.arch.conventions import FIRST_NAMED_BARRIER
 from cwsr.layout import record_parts, record_size
 from cwsr.sim import barriers
 from cwsr.sim.barriers import Barrier, Group
@@ -41,7 +42,7 @@ def second_level() -> tuple[Value, Value, Value]:
 
 def user_barriers(state: State) -> list[int]:
     """One barrier of each kind that lacks just one signal."""
-    return [number for number in (barriers.GROUP, barriers.CLUSTER, 1) if number in state.barriers]
+    return [number for number in (barriers.GROUP, barriers.CLUSTER, FIRST_NAMED_BARRIER) if number in state.barriers]
 
 
 def _boundary(target: Target, shape: Shape, where: str) -> int:
@@ -139,8 +140,10 @@ class Stage:
         return [Group(Lds(Region(0, words)), make(for_cluster=False) | shared) for words in state.lds]
 
     def _address(self, wave: int) -> int:
-        """Records lie far apart, in the lower half, with most address bits set."""
+        """Records lie far apart. Most address bits are set, except for the top one, or else the other way round."""
         boundary = (1 << self.target.geometry.address_bits - 1) - (2 * wave + 1 << 32)
+        if "top-bit" in self.case:
+            boundary ^= (1 << self.target.geometry.address_bits) - (1 << 40)
         where = self.case.value("boundary")
         return boundary - (_boundary(self.target, self.case.shape, where) if where else 0x2468_AC80)
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from cwsr.arch import Shape, Target
+from cwsr.arch import Shape, Target, conventions
+from cwsr.layout.record import SHARED_VGPR_LANES
 from cwsr.sim import scalars
 from cwsr.sim.barriers import CLUSTER, GROUP, complete_flag
 from cwsr.sim.operands import BANKS, INDEXING
@@ -82,13 +83,14 @@ def trap_memory_address(target: Target, case: Case) -> int:
 def _settings(target: Target, case: Case) -> dict[str, Value]:
     """The fields that a case fixes, the same before and after a save."""
     shape, geometry, roles = case.shape, target.geometry, target.roles
-    tma = trap_memory_address(target, case) >> 8
-    vgprs = shape.vgprs // 4 - 1
+    tma = trap_memory_address(target, case) >> conventions.TMA_SHIFT
+    vgprs = shape.vgprs // conventions.VGPR_UNIT - 1
+    split = (shape.vgprs + shape.agprs) // conventions.SPLIT_FILE_UNIT - 1
     settings: dict[str, Value] = {
-        "GPR_ALLOC.VGPR_SIZE": (shape.vgprs + shape.agprs) // 8 - 1 if geometry.agprs == "split" else vgprs,
+        "GPR_ALLOC.VGPR_SIZE": split if geometry.agprs == "split" else vgprs,
         "GPR_ALLOC.ACCV_OFFSET": vgprs,
         "LDS_ALLOC.LDS_SIZE": shape.lds // geometry.lds_unit,
-        "LDS_ALLOC.VGPR_SHARED_SIZE": shape.shared_vgprs // 8,
+        "LDS_ALLOC.VGPR_SHARED_SIZE": shape.shared_vgprs // conventions.SHARED_VGPR_UNIT,
         "TMA_LO.ADDRESS": tma,
         "TMA_HI.ADDRESS": tma >> 32,
         "STATUS.TRAP_EN": int("no-trap-en" not in case),
@@ -98,7 +100,9 @@ def _settings(target: Target, case: Case) -> dict[str, Value]:
         roles.in_group: int(shape.waves > 1),
         roles.stores_recover: int("allow-replay" in case),
     }
-    return settings | ({"GPR_ALLOC.SGPR_SIZE": shape.sgprs // 16 - 1} if geometry.allocates_sgprs else {})
+    if geometry.allocates_sgprs:
+        settings["GPR_ALLOC.SGPR_SIZE"] = shape.sgprs // conventions.SGPR_UNIT - 1
+    return settings
 
 
 def _causes(target: Target, case: Case) -> dict[str, Value]:
@@ -150,7 +154,8 @@ def _registers(target: Target, case: Case, contents: Contents, wave: int, hardwa
         tma = trap_memory_address(target, case)
         words[scalars.TMA : scalars.TMA + 2] = pack(tma), pack(tma >> 32)
     private = contents.rows("v", wave, shape.vgprs, shape.wave)
-    vectors: dict[int, Row] = dict(enumerate(private + contents.rows("shared v", wave, shape.shared_vgprs, 32), VGPRS))
+    shared = contents.rows("shared v", wave, shape.shared_vgprs, SHARED_VGPR_LANES)
+    vectors: dict[int, Row] = dict(enumerate(private + shared, VGPRS))
     vectors.update(enumerate(contents.rows("a", wave, shape.agprs, shape.wave), AGPRS))
     return Registers(words, hardware.copy(), vectors)
 

@@ -69,6 +69,8 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
         yield small, (trait,)
     yield small, ("host-trap", "high-tma")
     yield pair, ("host-trap",)
+    yield full, ("top-bit",)
+    yield full, ("xnack-error", "top-bit")
     for trait in ("halted", "vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
         yield pair, (trait,)
     yield replace(small, waves=2), ("reversed",)

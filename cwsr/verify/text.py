@@ -6,7 +6,7 @@ from textwrap import fill
 
 from cwsr.image import Image
 from cwsr.isa import decode
-from cwsr.sim.describe import runs
+from cwsr.text import counted, offset_text, runs
 from cwsr.verify.conditions import THIS_CASE
 from cwsr.verify.dropped import dropped_bits
 from cwsr.verify.findings import ERROR, PASS, UNDECIDED, Finding, Report
@@ -25,6 +25,10 @@ _WIDTH = 116
 
 Style = Callable[[str, str], str]
 """Takes a label and its colour."""
+
+
+def unknown_array_text(array: str) -> str:
+    return f"{array} is of no known target; name one with -t"
 
 
 def replay_command(command: Sequence[str], finding: Finding) -> str:
@@ -46,7 +50,7 @@ def _finding_lines(report: Report, finding: Finding, command: Sequence[str], sty
     condition = f"; only with {finding.condition.replace(',', ', ')}" if limited else ""
     yield f"{style(*label)} {report.target}  {finding.message}{condition}"
     if finding.offset is not None:
-        place = f"{finding.source} ({finding.offset:+#07x})" if finding.source else f"{finding.offset:+#07x}"
+        place = f"{finding.source} ({offset_text(finding.offset)})" if finding.source else offset_text(finding.offset)
         yield f"  at {place}  {finding.instruction}".rstrip()
     yield f"  id: {finding.id}"
     if replay := replay_command(command, finding):
@@ -60,7 +64,7 @@ def _never_ran(report: Report, image: Image) -> Iterator[str]:
         start = offsets[first]
         source = f"{image.lines[start]} " if start in image.lines else ""
         more = f" and the next {last - first}" if last > first else ""
-        yield f"    {source}{start:+#07x}  {decode(image.target, image.words, start).text}{more}"
+        yield f"    {source}{offset_text(start)}  {decode(image.target, image.words, start).text}{more}"
     if len(stretches) > _MOST_PLACES:
         yield f"    and {len(stretches) - _MOST_PLACES} more places; --json lists them"
 
@@ -96,7 +100,7 @@ def report_lines(
     kinds = ["known" if finding.known else finding.severity for finding in report.findings]
     counts = [(report.coverage.cases, "case"), (report.coverage.paths, "path")]
     counts += [(kinds.count(kind), kind) for kind in dict.fromkeys(kinds)]
-    summary = ", ".join(f"{n} {what}{'s' * (n != 1 and what not in ('known', UNDECIDED))}" for n, what in counts)
+    summary = ", ".join(counted(n, what, "" if what in ("known", UNDECIDED) else "s") for n, what in counts)
     yield f"{report.target}: {style(report.status, 'green' if report.status == PASS else 'red')} ({summary})"
     if report.status == PASS and not brief:
         yield from _coverage_lines(report, image, whole)

@@ -30,6 +30,9 @@ def _findings(saver: Program, restorer: Program, outcomes: Sequence[Outcome], sk
     target = saver.target
     for pattern in find_patterns(outcomes):
         fault = pattern.observation.fault
+        if fault.check == UNMODELLED:
+            # One finding says that something is missing from the model; which shapes reach it does not matter.
+            pattern = replace(pattern, condition=())
         case = pattern.case.id(target, pattern.observation.path)
         yield make_finding(restorer if fault.phase == RESTORE else saver, fault, pattern.condition, case)
     for program, phase in ((saver, TRAP), (restorer, RESTORE)):
@@ -41,7 +44,7 @@ def _findings(saver: Program, restorer: Program, outcomes: Sequence[Outcome], sk
 
 
 def make_report(saver: Program, restorer: Program, outcomes: Sequence[Outcome], skipped: int = 0) -> Report:
-    findings = {finding.id: finding for finding in _findings(saver, restorer, outcomes, skipped)}
+    findings = {each.id: each for each in reversed(list(_findings(saver, restorer, outcomes, skipped)))}
     phases = (TRAP, RESTORE) if restorer is saver else (TRAP,)
     ran = {start for outcome in outcomes for phase in phases for start, _ in outcome.edges[phase]}
     offsets = code_offsets(saver.image)

@@ -15,7 +15,7 @@ from cwsr.verify.states import State
 
 
 def registers_of(wave: Wave) -> Registers:
-    status = wave.target.field(wave.target.roles.scc).register
+    status = wave.target.state_register
     return Registers(wave.scalars, wave.hardware | {status: wave.read_hardware(status)}, wave.vectors)
 
 
@@ -67,6 +67,7 @@ def check_departure(judge: Judge, pc: Value, privileged: bool = False) -> None:
         wave.fault(judge.check, "STATUS.PRIV", "the wave leaves by a jump, and so stays privileged")
     judge.word("PC_LO", wave.destination & MASK, pc & MASK, wave.pc)
     judge.word("PC_HI", wave.destination >> 32, pc >> 32, wave.pc)
+    # The handlers that route nothing leave both alone on an ordinary trap; the others rewrite them.
     untouched_is_enough = wave.target.protocol.chaining == "plain"
     for name, code in (("EXEC", scalars.EXEC), ("VCC", scalars.VCC)):
         codes = {code, code + 1} if wave.shape.wave == 64 else {code}

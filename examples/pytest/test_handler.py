@@ -13,12 +13,12 @@ def build(**defines):
 
 def test_state_survives():
     report = api.verify(build())
-    assert report.status == "pass", report
+    assert report.status == "pass", str(report)
 
 
 def test_the_stock_handler_restores_what_it_saves():
     report = api.verify(build(), restore_with=api.load(None, "gfx1030"), case="w64-v128-l4096-g4")
-    assert report.status == "pass", report
+    assert report.status == "pass", str(report)
 
 
 def test_the_barrier_is_needed():

@@ -111,7 +111,7 @@ TWO_VECTOR = f"{OFFSETS}|global_load_dword v2, v1, s[2:3]|global_load_dword v3, 
         (f"{TWO_VECTOR}|s_waitcnt vmcnt(1)|v_mov_b32 v4, v3", ["wait:v3"]),
         (f"{TWO_VECTOR}|s_rfe_b64 s[2:3]", ["wait:v2"]),
         ("s_store_dword s2, s[2:3], 0|s_load_dword s10, s[2:3], 0", ["wait:memory"]),
-        (f"{OFFSETS}|global_store_dword v1, v0, s[2:3] offset:-4", ["bounds:store"]),
+        (f"{OFFSETS}|global_store_dword v1, v0, s[2:3] offset:-4", ["bounds:store-below"]),
         (f"{OFFSETS}|ds_read_b32 v2, v1 offset:16", ["bounds:lds"]),
     ],
 )

@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 
 from cwsr.isa import decode_all
+from cwsr.verify.fixups import NOP
 from tests.sim.harness import image_of
-
-NOP = 0xBF80_0000
 
 
 def matching(image, pattern):

@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from cwsr import api
 from cwsr.arch import TARGETS
+from cwsr.kernel.tree import Tree
 from cwsr.verify.cases import parse_case
 from cwsr.verify.sweep import all_cases
 from tests.sim.harness import image_of
@@ -114,6 +116,25 @@ def test_a_bad_case_is_refused(cwsr, broken, case, message):
 def test_every_case_id_reads_back(target):
     cases = all_cases(target)
     assert [parse_case(target, case.id(target))[0] for case in cases] == cases
+
+
+def test_the_save_area_never_replaces_the_input(cwsr, broken):
+    before = broken.read_bytes()
+    assert (cwsr("verify", broken, *CASE, "--save-area", broken).exit_code, broken.read_bytes()) == (2, before)
+
+
+def test_a_header_that_is_behind_its_source_is_pointed_out(cwsr, kernels, tmp_path):
+    folder = shutil.copytree(Tree(kernels["newest"]).folder, tmp_path / "amdkfd")
+    source = folder / "cwsr_trap_handler_gfx10.asm"
+    source.write_text(source.read_text().replace("L_RESTORE:", "L_RESTORE:\ns_endpgm"))
+    assert "cwsr update" in cwsr("verify", folder, *CASE).stderr
+
+
+def test_cost(cwsr, kernels, tmp_path):
+    (result,) = json.loads(cwsr("cost", "-t", "gfx10", "--against", kernels["newest"], "--json").output)["results"]
+    assert result["save"]["typical"]["stalls"] < result["against"]["save"]["typical"]["stalls"]
+    (tmp_path / "ones.bin").write_bytes(b"\xff" * 16)
+    assert cwsr("cost", tmp_path / "ones.bin", "-t", "gfx10").exit_code == 3
 
 
 def test_an_unknown_instruction_is_undecided(cwsr, ours, tmp_path):

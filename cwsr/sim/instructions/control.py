@@ -1,5 +1,6 @@
 """Branches, calls, the ways out of a handler, and messages."""
 
+from cwsr.arch.conventions import TMA_SHIFT
 from cwsr.sim.barriers import CLUSTER
 from cwsr.sim.counters import ALL_KINDS, MESSAGE, Request
 from cwsr.sim.faults import NotModelled
@@ -157,7 +158,7 @@ def _ask(bind: Binder) -> Run:
         if message in _OTHER_QUERIES:
             return named(POISON, f"reply to message {message}")
         region = wave.machine.surroundings.trap_memory if message == _GET_TMA else wave.machine.program.region
-        return (region.base & ones(wave.target.geometry.address_bits)) >> 8
+        return (region.base & ones(wave.target.geometry.address_bits)) >> TMA_SHIFT
 
     def run(wave: Wave) -> None:
         value = answer(wave)

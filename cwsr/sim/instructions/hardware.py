@@ -1,6 +1,7 @@
 """Reading and writing hardware registers, and the instructions that set one mode."""
 
 from cwsr.arch import Register
+from cwsr.arch.registers import unpack_hwreg
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.instructions.registry import instruction
 from cwsr.sim.operands import BANKS, INDEX_MASK, INDEX_MODE_SHIFT, INDEXING, SALU, Binder, Run
@@ -12,8 +13,7 @@ from cwsr.sim.words import MASK, pack, unpack
 
 def hwreg_operand(bind: Binder, index: int) -> tuple[Register, int, int]:
     """The register, the first bit and the mask that a hwreg operand names."""
-    encoded = bind.immediate(index)
-    number, shift, width = encoded & 63, encoded >> 6 & 31, (encoded >> 11) + 1
+    number, shift, width = unpack_hwreg(bind.immediate(index))
     for register in bind.target.registers:
         if register.id == number:
             return register, shift, (1 << width) - 1 << shift & MASK
@@ -76,11 +76,10 @@ def _set_vskip(bind: Binder) -> Run:
 
 @instruction(SALU, r"s_(round|denorm)_mode|s_setprio|s_sethalt")
 def _set_one_field(bind: Binder) -> Run:
-    status = bind.target.field(bind.target.roles.scc).register
     name = {
         "s_round_mode": "MODE.FP_ROUND",
         "s_denorm_mode": "MODE.FP_DENORM",
-        "s_setprio": f"{status}.USER_PRIO",
+        "s_setprio": f"{bind.target.state_register}.USER_PRIO",
         "s_sethalt": bind.target.roles.halt,
     }[bind.name]
     return lambda wave: _set_mode(wave, name, bind.immediate(0))

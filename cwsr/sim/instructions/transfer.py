@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from cwsr.arch.conventions import SCOPES
 from cwsr.sim.counters import Request
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.memory import Addresses, Region, moved
@@ -13,7 +14,6 @@ from cwsr.sim.words import pack, unpack
 
 SIZE = r"(d16_(hi_)?)?([bui](8|16)|b(32|64|96|128|256|512))"
 _CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope")
-_SCOPES = {"SCOPE_CU": 0, "SCOPE_SE": 1, "SCOPE_DEV": 2, "SCOPE_SYS": 3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ def is_coherent(bind: Binder, needed: Sequence[str]) -> bool:
     """Takes up all cache modifiers. `needed` are the target's, as `glc` or `scope:SCOPE_SYS`."""
     given = {name: bind.modifier(name) for name in _CACHE_MODIFIERS}
     wanted = (item.partition(":") for item in needed)
-    return all(given.get(name) == _SCOPES.get(value, 1) for name, _, value in wanted)
+    return all(given.get(name) == (SCOPES.index(value) if value in SCOPES else 1) for name, _, value in wanted)
 
 
 def progression(addresses: Sequence[int]) -> Addresses:
@@ -62,7 +62,8 @@ def loader(bind: Binder, index: int, size: Size) -> Callable[[Wave, Lanes, list[
     """Puts loaded rows in the operand's registers, which then wait for the request."""
     register = bind.register(index, DST, written=True)
     if size.half is not None and bind.target.execution.descriptor == "gcn":
-        raise NotModelled("a 16-bit load, whose other half depends on the chip's ECC setting,")
+        # On the generations with that descriptor, the other half's fate depends on the chip's ECC setting.
+        raise NotModelled(bind.instruction.mnemonic)
 
     def load(wave: Wave, lanes: Lanes, rows: list[Row], request: Request) -> None:
         first = register(wave)

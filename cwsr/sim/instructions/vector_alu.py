@@ -44,7 +44,8 @@ def _operate(bind: Binder) -> Run:
     operation = OPERATIONS.get(name) or LANE_COUNTS[name]
     narrow = name.endswith("16") and "32" not in name
     if narrow and bind.target.execution.descriptor == "gcn":
-        # There, the two-operand forms clear the upper half. What the others do differs between chips.
+        # On the generations with that descriptor, the two-operand forms clear the upper half.
+        # What the others do differs between chips.
         if len(bind.operands) > 3 or name in ("v_add_i16", "v_sub_i16"):
             raise NotModelled(name)
         operation, narrow = partial(_low_half, operation), False

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cwsr.bits import gather_bits
 from cwsr.sim.counters import ALL_KINDS, FLAT, LDS, LOAD, MESSAGE, SCALAR, STORE
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.instructions.registry import instruction
@@ -39,8 +40,7 @@ def _wait_all(bind: Binder) -> Run:
         return _waiting((ALL_KINDS, 0, 1))
 
     def counter(kinds: Sequence[str], bits: Sequence[int]) -> tuple[Sequence[str], int, int]:
-        count = sum((bind.immediate(0) >> bit & 1) << place for place, bit in enumerate(bits))
-        return kinds, count, (1 << len(bits)) - 1
+        return kinds, gather_bits(bind.immediate(0), bits), (1 << len(bits)) - 1
 
     return _waiting(counter(_COUNTERS["vmcnt"], execution.waitcnt_vm), counter(_LGKM, execution.waitcnt_lgkm))
 

@@ -1,3 +1,0 @@
-from cwsr.text import columns
-
-__all__ = ["columns"]
