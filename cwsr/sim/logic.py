@@ -5,7 +5,7 @@ however a handler packs, shifts or adds a bit, it has survived exactly when its 
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 FALSE, TRUE = 0, 1
@@ -81,6 +81,15 @@ def either(a: int, b: int) -> int:
 
 def differ(a: int, b: int) -> int:
     return FALSE if a == b else choose(a, negate(b), b)
+
+
+def substitute(function: int, replacement: Callable[[int], int]) -> int:
+    """The function with another in place of each variable; `replacement` takes its rank."""
+    done = {FALSE: FALSE, TRUE: TRUE}
+    for node in sorted(_nodes_of(function)):  # A node is made after those below it.
+        rank, low, high = _nodes[node]
+        done[node] = choose(replacement(rank), done[high], done[low])
+    return done[function]
 
 
 def rank_of(function: int) -> int | None:

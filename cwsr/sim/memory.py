@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-from cwsr.sim.values import Value, insert, ones
-from cwsr.sim.words import pack, unpack
+from cwsr.sim.lanewise import Operation, apply
+from cwsr.sim.values import insert
 
 Addresses = Sequence[int]
 """One byte address a lane. A `range` takes the fast way."""
@@ -27,6 +28,17 @@ def moved(addresses: Addresses, distance: int) -> Addresses:
     return [address + distance for address in addresses]
 
 
+@cache
+def _extraction(bit: int, width: int) -> Operation:
+    return lambda low, high=0: (low | high << 32) >> bit & (1 << width) - 1
+
+
+@cache
+def insertion(bit: int, width: int, part: int = 0) -> Operation:
+    """Puts a value at a bit of two adjoining words, and gives one of them."""
+    return lambda old, new: insert(old, (1 << width) - 1 << bit >> 32 * part, new << bit >> 32 * part)
+
+
 class Region:
     def __init__(self, base: int, words: Sequence[int]) -> None:
         self.base = base
@@ -44,14 +56,10 @@ class Region:
             return slice(first, last + 1, addresses.step // 4)
         return None
 
-    def _around(self, address: int, size: int) -> tuple[range, Value, int]:
-        """The words that hold these bytes, their joined value, and the bit at which the bytes begin."""
+    def _around(self, address: int, size: int) -> tuple[range, int]:
+        """The words that hold these bytes, and the bit at which the bytes begin."""
         first, byte = divmod(address - self.base, 4)
-        indices = range(first, first + (byte + size + 3) // 4)
-        joined: Value = 0
-        for index in reversed(indices):
-            joined = joined << 32 | unpack(self.words[index])
-        return indices, joined, 8 * byte
+        return range(first, first + (byte + size + 3) // 4), 8 * byte
 
     def load(self, addresses: Addresses, size: int = 4) -> list[int]:
         """One word a lane; `size` is at most 4."""
@@ -62,8 +70,8 @@ class Region:
     def _load_one(self, address: int, size: int) -> int:
         if size == 4 and not address % 4:
             return self.words[(address - self.base) // 4]
-        _, joined, bit = self._around(address, size)
-        return pack(joined >> bit & ones(8 * size))
+        indices, bit = self._around(address, size)
+        return apply(_extraction(bit, 8 * size), *(self.words[index] for index in indices))
 
     def store(self, addresses: Addresses, words: Sequence[int], writer: int, size: int = 4) -> None:
         if whole := self._slice(addresses, size):
@@ -75,11 +83,10 @@ class Region:
                 index = (address - self.base) // 4
                 self.words[index], self.writers[index] = word, writer
                 continue
-            indices, joined, bit = self._around(address, size)
-            joined = insert(joined, (1 << 8 * size) - 1 << bit, unpack(word) << bit)
-            for index in indices:
-                self.words[index], self.writers[index] = pack(joined), writer
-                joined >>= 32
+            indices, bit = self._around(address, size)
+            for part, index in enumerate(indices):
+                self.words[index] = apply(insertion(bit, 8 * size, part), self.words[index], word)
+                self.writers[index] = writer
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from cwsr.arch import Target
@@ -11,13 +11,13 @@ from cwsr.isa.instruction import Instruction, Operand
 from cwsr.sim import scalars
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.scalars import AGPRS, EXEC, M0, NULL, SCC, VCC, VGPRS
-from cwsr.sim.values import Value, insert, zero
+from cwsr.sim.values import Value, zero
 from cwsr.sim.wave import Lanes, Row, Wave
 from cwsr.sim.words import MASK, pack, unpack
 
 Run = Callable[[Wave], None]
 Source = Callable[[Wave], Value]
-LaneSource = Callable[[Wave, Lanes], Sequence[Value]]
+LaneSource = Callable[[Wave, Lanes], Row]
 
 SALU, SMEM, VALU, VMEM, DS, CONTROL = "salu", "smem", "valu", "vmem", "ds", "control"
 VECTOR_UNITS = (VALU, VMEM, DS)
@@ -27,7 +27,6 @@ BANKS = ("MODE.SRC0_VGPR_MSB", "MODE.SRC1_VGPR_MSB", "MODE.SRC2_VGPR_MSB", "MODE
 """By port, which is also the order of `s_set_vgpr_msb`'s bits."""
 INDEXING = "MODE.GPR_IDX_EN"
 INDEX_MASK, INDEX_MODE_SHIFT = 0xFF, 12
-_HALF_SHIFT = {"l": 0, "h": 16}
 _SINGLES = {"m0": M0, "null": NULL, "scc": SCC}
 
 
@@ -159,46 +158,10 @@ class Binder:
 
         return indexed
 
-    def lane_words(self, index: int, port: int, part: int = 0) -> Callable[[Wave, Lanes], Row]:
+    def lane_words(self, index: int, port: int, part: int = 0) -> LaneSource:
         """A word for each of the given lanes, from an operand of any kind."""
         if self.operands[index].kind not in ("v", "a"):
             word = self.word(index, part)
             return lambda wave, lanes: [word(wave)] * len(lanes)
         register = self.register(index, port)
         return lambda wave, lanes: wave.get_lanes(register(wave) + part, lanes)
-
-    def lane_values(self, index: int, port: int) -> LaneSource:
-        operand, low = self.operands[index], self.lane_words(index, port)
-        if operand.half:
-            self.modifier("op_sel")
-            shift = _HALF_SHIFT[operand.half]
-            return lambda wave, lanes: [unpack(word) >> shift & 0xFFFF for word in low(wave, lanes)]
-        if operand.count == 2:
-            high = self.lane_words(index, port, 1)
-            return lambda wave, lanes: [
-                unpack(a) | unpack(b) << 32 for a, b in zip(low(wave, lanes), high(wave, lanes), strict=True)
-            ]
-
-        def read(wave: Wave, lanes: Lanes) -> Sequence[Value]:
-            words = low(wave, lanes)
-            return words if not words or max(words) <= MASK else [unpack(word) for word in words]
-
-        return read
-
-    def lane_destination(self, index: int, narrow: bool) -> Callable[[Wave, Lanes, Sequence[Value]], None]:
-        """A narrow result goes to the half that the operand names, or else to the low one."""
-        operand, register = self.operands[index], self.register(index, DST, written=True)
-        if operand.half:
-            self.modifier("op_sel")
-
-        def write(wave: Wave, lanes: Lanes, values: Sequence[Value]) -> None:
-            first = register(wave)
-            if narrow:
-                shift, old = _HALF_SHIFT[operand.half or "l"], wave.get_row(first)
-                pairs = zip(lanes, values, strict=True)
-                values = [insert(unpack(old[lane]), 0xFFFF << shift, value << shift) for lane, value in pairs]
-            wave.put_row(first, lanes, list(map(pack, values)))
-            if operand.count == 2:
-                wave.put_row(first + 1, lanes, [pack(value >> 32) for value in values])
-
-        return write

@@ -5,6 +5,7 @@ computed from names. So a move costs no more than copying ints, and only arithme
 """
 
 from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,7 @@ from cwsr.sim.values import Bits, Unknown, Value, bits_of, from_bits
 MASK = 0xFFFF_FFFF
 _NAMED = 1 << 32
 _COMPUTED = 1 << 33
+_DEFERRED = 1 << 34
 # A variable's rank is its bit number first and its name second, which keeps sums and comparisons small.
 _NAME_BITS = 32
 
@@ -44,6 +46,8 @@ _families: list[Family] = []
 _starts = [_NAMED]
 _values: dict[int, Value] = {}
 _words: dict[Bits, int] = {}
+notes: dict[int, tuple[int, tuple[int, ...]]] = {}
+"""For each word whose bits are not written out yet: a word made of `STAND_INS`, and the words for those."""
 
 
 @cache
@@ -51,6 +55,9 @@ def names(family: Family) -> range:
     _families.append(family)
     _starts.append(_starts[-1] + family.count * family.lanes)
     return range(_starts[-2], _starts[-1])
+
+
+STAND_INS = names(Family("", "stand-in", count=16))
 
 
 @cache
@@ -80,7 +87,9 @@ def names_in(function: int) -> set[int]:
 def unpack(word: int) -> Value:
     if word <= MASK:
         return word
-    if word not in _values:
+    if word not in _values and word in notes:
+        _values[word] = fill(*notes[word])
+    elif word not in _values:
         bits = tuple(logic.variable(bit << _NAME_BITS | word - _NAMED) for bit in range(32))
         _values[word] = Unknown((*bits, logic.FALSE))
         _words[bits] = word
@@ -97,6 +106,23 @@ def pack(value: Value) -> int:
         _words[bits] = _COMPUTED + len(_words) if isinstance(low, Unknown) else low
         _values[_words[bits]] = low
     return _words[bits]
+
+
+def fill(template: int, parts: Sequence[int]) -> Value:
+    """The value of a word made of `STAND_INS`, with these words in their place."""
+    part_bits = [bits_of(unpack(part), 32) for part in parts]
+
+    def replacement(rank: int) -> int:
+        return part_bits[_NAMED + (rank & MASK) - STAND_INS[0]][rank >> _NAME_BITS]
+
+    return from_bits((*(logic.substitute(bit, replacement) for bit in bits_of(unpack(template), 32)), logic.FALSE))
+
+
+@cache
+def deferred(template: int, parts: tuple[int, ...]) -> int:
+    word = _DEFERRED + len(notes)
+    notes[word] = template, parts
+    return word
 
 
 def join(low: int, high: int) -> Value:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from cwsr.sim import logic, values
 from cwsr.sim.instructions import arithmetic
+from cwsr.sim.lanewise import apply
 from cwsr.sim.path import Path
 from cwsr.sim.values import equal, truth
 from cwsr.sim.words import named, pack, unpack
@@ -37,6 +38,18 @@ def test_unknown_bits_follow_int(name, a, b):
     path = Path(logic.both(truth(equal(A, a)), truth(equal(B, b))))
     assert path.concrete(OPERATIONS[name](A, B)) == OPERATIONS[name](a, b)
     assert not path.forks
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_a_deferred_word_has_the_bits_of_the_direct_result(name):
+    swapped = apply(swap_halves, pack(B))
+    assert unpack(apply(OPERATIONS[name], pack(A), pack(B))) == OPERATIONS[name](A, B) & 0xFFFF_FFFF
+    assert unpack(apply(OPERATIONS[name], swapped, 5)) == OPERATIONS[name](swap_halves(B), 5) & 0xFFFF_FFFF
+    assert apply(swap_halves, swapped) == pack(B)
+
+
+def swap_halves(value):
+    return (value >> 16 | value << 16) & 0xFFFF_FFFF
 
 
 def test_a_word_that_is_taken_apart_and_put_together_is_the_same_word():

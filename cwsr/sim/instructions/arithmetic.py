@@ -1,10 +1,7 @@
 """Integer operations that the scalar and the vector ALU share. Each works on known and unknown bits alike."""
 
-from collections.abc import Callable
-
+from cwsr.sim.lanewise import Operation
 from cwsr.sim.values import Value, bits_of, equal, from_bits, less, nonzero, ones, select, signed
-
-Operation = Callable[..., Value]
 
 _RELATIONS: dict[str, Operation] = {
     "eq": equal,

@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 from cwsr.sim.access import reach_lds
 from cwsr.sim.counters import LDS, Request
-from cwsr.sim.instructions.arithmetic import BITWISE, Operation, maximum, minimum
+from cwsr.sim.instructions.arithmetic import BITWISE, maximum, minimum
 from cwsr.sim.instructions.registry import instruction
 from cwsr.sim.instructions.transfer import SIZE, Size, known, load_rows, loader, progression, store_rows, storer
+from cwsr.sim.lanewise import Operation, apply
 from cwsr.sim.memory import Addresses, moved
-from cwsr.sim.operands import DS, SRC0, SRC1, Binder, Run
+from cwsr.sim.operands import DS, SRC1, Binder, Run
 from cwsr.sim.scalars import M0
 from cwsr.sim.values import ones
 from cwsr.sim.wave import RESTORE, Lanes, Row, Wave
-from cwsr.sim.words import MASK, pack, unpack
+from cwsr.sim.words import MASK, unpack
 
 _ATOMICS: dict[str, Operation] = {
     "add": lambda a, b: a + b,
@@ -40,8 +41,8 @@ def _addresses(bind: Binder, index: int) -> Callable[[Wave, Lanes], Addresses]:
         bind.reads.add(M0)
     if "addtid" in bind.name:
         return lambda wave, lanes: lane_addresses(lds_base(wave) + fixed, lanes)
-    read = bind.lane_values(index, SRC0)
-    return lambda wave, lanes: progression([address + fixed & MASK for address in known(wave, read(wave, lanes))])
+    read = known(bind, index)
+    return lambda wave, lanes: progression([address + fixed & MASK for address in read(wave, lanes)])
 
 
 def _offsets(bind: Binder, size: Size) -> list[int]:
@@ -96,7 +97,7 @@ def _store(bind: Binder) -> Run:
 @instruction(DS, rf"ds_({'|'.join(_ATOMICS)})(_rtn)?_[ub]32")
 def _atomic(bind: Binder) -> Run:
     operation, returns = _ATOMICS[bind.name.split("_")[1]], int("rtn" in bind.name)
-    locate, operands = _addresses(bind, returns), bind.lane_values(returns + 1, SRC1)
+    locate, operands = _addresses(bind, returns), bind.lane_words(returns + 1, SRC1)
     deliver = loader(bind, 0, Size.of(bind.name)) if returns else None
 
     def change(wave: Wave, lanes: Lanes, request: Request) -> None:
@@ -108,7 +109,7 @@ def _atomic(bind: Binder) -> Run:
         region = reach_lds(wave, request, addresses, 4, True)
         for address, operand in zip(addresses, operands(wave, lanes), strict=True):
             old += region.load([address])
-            region.store([address], [pack(operation(unpack(old[-1]), operand))], wave.pc)
+            region.store([address], [apply(operation, old[-1], operand)], wave.pc)
         if deliver:
             deliver(wave, lanes, [old], request)
 

@@ -6,7 +6,6 @@ from cwsr.sim import scalars
 from cwsr.sim.instructions.arithmetic import (
     BITWISE,
     RELATION,
-    Operation,
     comparison,
     extract,
     leading_signs,
@@ -18,6 +17,7 @@ from cwsr.sim.instructions.arithmetic import (
     trailing_zeros,
 )
 from cwsr.sim.instructions.registry import instruction
+from cwsr.sim.lanewise import Operation
 from cwsr.sim.operands import SALU, Binder, Run, Source
 from cwsr.sim.scalars import EXEC, M0, SCC
 from cwsr.sim.values import Value, less, nonzero, ones, select, signed

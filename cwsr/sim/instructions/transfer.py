@@ -2,18 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from cwsr.arch.conventions import SCOPES
+from cwsr.bits import join_words
 from cwsr.sim.counters import Request
 from cwsr.sim.faults import NotModelled
-from cwsr.sim.memory import Addresses, Region, moved
-from cwsr.sim.operands import DST, Binder
-from cwsr.sim.values import insert, signed
+from cwsr.sim.lanewise import apply_to_rows
+from cwsr.sim.memory import Addresses, Region, insertion, moved
+from cwsr.sim.operands import DST, SRC0, Binder
+from cwsr.sim.values import Value, signed
 from cwsr.sim.wave import Lanes, Row, Wave
-from cwsr.sim.words import pack, unpack
+from cwsr.sim.words import MASK, unpack
 
 SIZE = r"(d16_(hi_)?)?([bui](8|16)|b(32|64|96|128|256|512))"
 _CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope")
+
+
+_SIGN_EXTENSIONS = {size: partial(signed, width=8 * size) for size in (1, 2)}
+
+
+def _high_half(value: Value) -> Value:
+    return value >> 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +44,7 @@ class Size:
 
     def load(self, region: Region, addresses: Addresses) -> list[int]:
         words = region.load(addresses, min(self.bytes, 4))
-        return [pack(signed(unpack(word), 8 * self.bytes)) for word in words] if self.has_sign else words
+        return apply_to_rows(_SIGN_EXTENSIONS[self.bytes], words) if self.has_sign else words
 
 
 def is_coherent(bind: Binder, needed: Sequence[str]) -> bool:
@@ -54,8 +64,16 @@ def progression(addresses: Sequence[int]) -> Addresses:
     return addresses
 
 
-def known(wave: Wave, values: Sequence[object]) -> Sequence[int]:
-    return values if set(map(type, values)) <= {int} else list(map(wave.path.concrete, values))  # type: ignore
+def known(bind: Binder, index: int, first: int = 0, count: int = 0) -> Callable[[Wave, Lanes], Sequence[int]]:
+    """Reads an address for each lane, from `count` words of an operand or else from all."""
+    parts = [bind.lane_words(index, SRC0, first + part) for part in range(count or bind.operands[index].count)]
+
+    def read(wave: Wave, lanes: Lanes) -> Sequence[int]:
+        rows = [part(wave, lanes) for part in parts]
+        rows = [row if max(row) <= MASK else [wave.path.concrete(unpack(word)) for word in row] for row in rows]
+        return rows[0] if len(rows) == 1 else list(map(join_words, zip(*rows, strict=True)))
+
+    return read
 
 
 def loader(bind: Binder, index: int, size: Size) -> Callable[[Wave, Lanes, list[Row], Request], None]:
@@ -68,9 +86,7 @@ def loader(bind: Binder, index: int, size: Size) -> Callable[[Wave, Lanes, list[
     def load(wave: Wave, lanes: Lanes, rows: list[Row], request: Request) -> None:
         first = register(wave)
         if size.half is not None and first in wave.vectors:
-            old, mask = wave.vectors[first], 0xFFFF << size.half
-            pairs = zip(lanes, rows[0], strict=True)
-            rows = [[pack(insert(unpack(old[lane]), mask, unpack(word) << size.half)) for lane, word in pairs]]
+            rows = [apply_to_rows(insertion(size.half, 16), [wave.vectors[first][lane] for lane in lanes], rows[0])]
         for part, row in enumerate(rows):
             wave.put_row(first + part, lanes, row, request.kind)
         request.registers = range(first, first + len(rows))
@@ -82,7 +98,7 @@ def storer(bind: Binder, index: int, port: int, size: Size) -> Callable[[Wave, L
     """Reads the rows that a store takes from the operand."""
     parts = [bind.lane_words(index, port, part) for part in range(size.words)]
     if size.half:
-        return lambda wave, lanes, request: [[pack(unpack(word) >> 16) for word in parts[0](wave, lanes)]]
+        return lambda wave, lanes, request: [apply_to_rows(_high_half, parts[0](wave, lanes))]
     return lambda wave, lanes, request: [part(wave, lanes) for part in parts]
 
 

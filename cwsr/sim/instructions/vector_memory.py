@@ -20,11 +20,11 @@ from cwsr.sim.instructions.transfer import (
     storer,
 )
 from cwsr.sim.memory import Addresses, span
-from cwsr.sim.operands import CONTROL, DST, SRC0, SRC1, VMEM, Binder, Run
+from cwsr.sim.operands import CONTROL, DST, SRC1, VMEM, Binder, Run
 from cwsr.sim.scalars import FLAT_SCRATCH, M0
 from cwsr.sim.values import Value
 from cwsr.sim.wave import Lanes, Row, Wave
-from cwsr.sim.words import MASK, unpack
+from cwsr.sim.words import MASK
 
 Locate = Callable[[Wave, Lanes], tuple[Lanes, Addresses]]
 """Gives the lanes that are in range, and their addresses."""
@@ -33,8 +33,8 @@ Locate = Callable[[Wave, Lanes], tuple[Lanes, Addresses]]
 def _buffer(bind: Binder, size: Size) -> Locate:
     code, scalar_offset, fixed = bind.code(-2), bind.source(-1), bind.modifier("offset")
     indexed, offset_in_vgpr = bind.modifier("idxen"), bind.modifier("offen")
-    indices_in = bind.lane_words(-3, SRC0) if indexed else None
-    offsets_in = bind.lane_words(-3, SRC0, indexed) if offset_in_vgpr else None
+    indices_in = known(bind, -3, 0, 1) if indexed else None
+    offsets_in = known(bind, -3, indexed, 1) if offset_in_vgpr else None
 
     def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
         buffer, extra = read_descriptor(wave, code, True, bool(indexed)), wave.path.concrete(scalar_offset(wave))
@@ -44,8 +44,8 @@ def _buffer(bind: Binder, size: Size) -> Locate:
         if plain and buffer.in_range(lanes[-1], fixed, extra, size.bytes):
             return lanes, lane_addresses(buffer.base + fixed + extra, lanes, buffer.stride)
         nothing = [0] * len(lanes)
-        indices = known(wave, list(map(unpack, indices_in(wave, lanes)))) if indices_in else nothing
-        offsets = known(wave, list(map(unpack, offsets_in(wave, lanes)))) if offsets_in else nothing
+        indices = indices_in(wave, lanes) if indices_in else nothing
+        offsets = offsets_in(wave, lanes) if offsets_in else nothing
         places = {
             lane: (index + lane * buffer.adds_lane, offset + fixed & MASK)
             for lane, index, offset in zip(lanes, indices, offsets, strict=True)
@@ -60,13 +60,13 @@ def _global(bind: Binder, size: Size, address: int) -> Locate:
     fixed, scale = bind.modifier("offset"), size.bytes if bind.modifier("scale_offset") else 1
     has_base = bind.name.startswith("global") or bind.operands[-1].kind not in ("v", "a")
     base = bind.source(-1) if has_base else lambda wave: 0
-    offsets = None if "addtid" in bind.name else bind.lane_values(address, SRC0)
+    offsets = None if "addtid" in bind.name else known(bind, address)
 
     def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
         start = wave.path.concrete(base(wave)) + fixed
         if offsets is None:
             return lanes, lane_addresses(start, lanes)
-        return lanes, progression([start + scale * offset for offset in known(wave, offsets(wave, lanes))])
+        return lanes, progression([start + scale * offset for offset in offsets(wave, lanes)])
 
     return locate
 
@@ -80,11 +80,11 @@ def scratch_base(wave: Wave) -> Value:
 def _scratch(bind: Binder, size: Size, address: int) -> Locate:
     """Scratch interleaves the lanes word by word."""
     fixed, scale = bind.modifier("offset"), size.bytes if bind.modifier("scale_offset") else 1
-    scalar_offset, offsets = bind.source(-1), bind.lane_values(address, SRC0)
+    scalar_offset, offsets = bind.source(-1), known(bind, address)
 
     def locate(wave: Wave, lanes: Lanes) -> tuple[Lanes, Addresses]:
         base, start = wave.path.concrete(scratch_base(wave)), wave.path.concrete(scalar_offset(wave)) + fixed
-        places = (divmod(start + scale * offset & MASK, 4) for offset in known(wave, offsets(wave, lanes)))
+        places = (divmod(start + scale * offset & MASK, 4) for offset in offsets(wave, lanes))
         pairs = zip(lanes, places, strict=True)
         return lanes, progression([base + 4 * (word * wave.shape.wave + lane) + byte for lane, (word, byte) in pairs])
 

@@ -2,7 +2,6 @@
 
 from cwsr.sim.instructions.arithmetic import (
     BITWISE,
-    Operation,
     extract,
     leading_signs,
     leading_zeros,
@@ -12,6 +11,7 @@ from cwsr.sim.instructions.arithmetic import (
     reverse,
     trailing_zeros,
 )
+from cwsr.sim.lanewise import Operation
 from cwsr.sim.values import Value, ones, select, signed
 
 _LOW24 = 0xFF_FFFF
