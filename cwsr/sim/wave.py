@@ -198,7 +198,12 @@ class Wave:
         if earlier and not (earlier.kind == load and load in ORDERED):
             self.too_early(register, "overwritten")
         old = self.vectors.get(register)
-        if old is None or not lanes:
+        if not lanes:
+            return
+        if old is None:
+            # Inferred from the kernel's handlers, which do it: hardware drops such a write.
+            kind = "agprs" if register >= scalars.AGPRS else "vgprs"
+            self.fault("unallocated", kind, f"{self.name_of(register)} is written, which the wave does not have")
             return
         if len(lanes) == self.shape.wave == len(old):
             self.vectors[register] = words

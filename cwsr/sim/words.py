@@ -84,6 +84,11 @@ def names_in(function: int) -> set[int]:
     return {_NAMED + (rank & MASK) for rank in logic.support(function)}
 
 
+def is_poisoned(value: Value) -> bool:
+    sources = (origin(name) for bit in bits_of(value, 64) for name in names_in(bit))
+    return any(source and source.family.era == POISON for source in sources)
+
+
 def unpack(word: int) -> Value:
     if word <= MASK:
         return word

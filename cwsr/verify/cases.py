@@ -15,10 +15,14 @@ BOUNDARIES = (
     *("sgprs-0", "sgprs-128", "sgprs", "sgprs-384", "hwregs-0", "ttmps-0", "lds-0", "lds"),
 )
 """The middle of a part of the record, or this many bytes into it."""
+ORDINARY_TRAPS = {"host-trap": 0, "s-trap": 4, "exception": -8}
+"""With how far each moves the PC when there is no second level (W18)."""
 TRAITS = {
     "trap": "any trap: every flag that picks a path is unknown",
     "halted": "a halted wave is asked to save, whatever else is flagged",
     "host-trap": "a host trap and no save request",
+    "s-trap": "an s_trap and no save request",
+    "exception": "an exception flag and no save request",
     "high-tma": "the trap memory is in the upper half of the address space",
     "vskip": "the program has set VSKIP",
     "xnack-error": "after an XNACK error",
@@ -32,6 +36,7 @@ TRAITS = {
     "late-signal": "the last wave to trap completes the barriers just before",
     "early-signal": "the first wave to return completes the barriers at once",
     "cluster": "two workgroups form a cluster",
+    "full": "the cluster has the most workgroups",
     "in-flight": "the cluster barrier's completion is still in flight",
     "upper-bits": "named barriers have state above their signal count",
     "edit": "a debugger rewrites the record",
@@ -66,7 +71,7 @@ def possible_traits(target: Target) -> list[str]:
         "no-vgprs": roles.no_vgprs,
         **dict.fromkeys(("barrier-first", "early-save"), target.has("W24")),
         **dict.fromkeys(("no-signals", "late-signal", "early-signal"), split),
-        **dict.fromkeys(("cluster", "in-flight"), clusters),
+        **dict.fromkeys(("cluster", "full", "in-flight"), clusters),
         "upper-bits": target.has("BARRIER_STATE.UPPER"),
     }
     values = {"boundary": BOUNDARIES, "event": event_fields(target), "code": SAMPLES if target.has("W41") else ()}

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cwsr.sim import logic
-from cwsr.sim.describe import describe_bits, describe_row, describe_word
+from cwsr.sim.describe import describe_bits, describe_row
 from cwsr.sim.faults import Fault
 from cwsr.sim.logic import FALSE
 from cwsr.sim.values import Value, bits_of
 from cwsr.sim.wave import Wave
-from cwsr.sim.words import MASK, origin, pack, unpack
+from cwsr.sim.words import MASK, origin, unpack
 from cwsr.text import runs
 
 _VERBS = {
@@ -105,7 +105,8 @@ class Judge:
         details = [f"lane{'s' * (len(bad_lanes) > 1)} {_listed(bad_lanes)}"] if len(bad_lanes) < lanes else []
         details += [_bit_list(bits)] if bits != MASK and not half else []
         row = [got[first * lanes + lane] for lane in bad_lanes]
-        held = describe_row(row, self.wave.number) if bits == MASK else describe_word(pack(row[0]), self.wave.number)
+        reader = self.wave.number
+        held = describe_row(row, reader) if bits == MASK else describe_bits(unpack(row[0]), bits, reader)
         part = f" ({'; '.join(details)})" if details else ""
         others = f"; wrong in all: {_listed(registers, name)}" if len(registers) > 1 else ""
         message = f"{name(first)}{half}{part} {_VERBS[self.check]} {held}{others}"

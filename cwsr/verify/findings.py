@@ -13,7 +13,7 @@ ERROR, UNDECIDED, WARNING = SEVERITIES = "error", "undecided", "warning"
 PASS, FAIL, INCOMPLETE = "pass", "fail", "incomplete"
 
 # AMD's current handlers break these rules, and they run on silicon.
-_WARNING_CHECKS = ("H07", "H16", "H18", "H20", "W36", "W46", "W49", "overread")
+_WARNING_CHECKS = ("H07", "H16", "H18", "H20", "W36", "W46", "W49", "overread", "unallocated")
 # They also break these parts of rules. Whether hardware reloads the TMA registers at a trap is not public.
 _WARNING_STATES = (LDS_RELOAD, "blocked-store", "TMA_LO", "TMA_HI")
 

@@ -69,12 +69,12 @@ def previous_banks() -> Value:
     return named(PROGRAM, "s_set_vgpr_msb operand", 16) >> 8
 
 
-def program_text(sample: str) -> Region:
-    """The code around the PC. Words that are not the next instruction look like it, to catch a wrong length."""
+def program_text(sample: str, return_offset: int) -> Region:
+    """The code at the return address. Other words look like the next instruction, to catch a wrong length."""
     if not sample:
         return Region(-16, [NOP] * 10)
     found = SAMPLES[sample]
     decoy = pack(_SET_BANKS | named(PROGRAM, "literal", 16))
     following = pack(_SET_BANKS | named(PROGRAM, "s_set_vgpr_msb operand", 16)) if found.followed else NOP
     words = [*found.words, *[decoy] * found.extra_words, following, decoy, decoy]
-    return Region(-PAIR_REWIND, [0xCC35_0000, _sources(), *words[:4]])
+    return Region(return_offset - PAIR_REWIND, [0xCC35_0000, _sources(), *words[:4]])

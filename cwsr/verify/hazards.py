@@ -91,16 +91,18 @@ def _status_reads(flow: _Flow) -> Iterator[Fault]:
 
 
 def _sgpr_read_runs(flow: _Flow) -> Iterator[Fault]:
+    """Inferred from where Linux 6.12 pads: only a lone read, followed by work on that same SGPR, goes without."""
+
     def reads_sgprs(step: Step) -> bool:
         return step.unit == VALU and bool(sgprs_read(step))
 
     for last in filter(reads_sgprs, flow.steps):
-        if any(map(reads_sgprs, flow.before[last.instruction.offset])):
-            for then in flow.within(last, _DS_NOPS, lambda step: int(step.name == "ds_nop")):
-                if then.unit == SALU:
-                    message = f"scalar work follows a run of VALU reads of SGPRs without {_DS_NOPS} ds_nop"
-                    yield flow.fault("W36", "ds_nop", then, message, last)
-                    break
+        in_a_run = any(map(reads_sgprs, flow.before[last.instruction.offset]))
+        for then in flow.within(last, _DS_NOPS, lambda step: int(step.name == "ds_nop")):
+            if then.unit == SALU and (in_a_run or (then.reads | then.writes) - sgprs_read(last)):
+                message = f"scalar work follows VALU reads of SGPRs without {_DS_NOPS} ds_nop"
+                yield flow.fault("W36", "ds_nop", then, message, last)
+                break
 
 
 _SPECIAL = {"H18": _lds_beside_memory, "H19": _branch_offsets, "H20": _status_reads, "W36": _sgpr_read_runs}

@@ -8,7 +8,7 @@ from cwsr.sim.operands import BANKS
 from cwsr.sim.values import Value, insert, nonzero, ones, zero
 from cwsr.sim.wave import Wave
 from cwsr.sim.words import MASK, pack, unpack
-from cwsr.verify.cases import Case
+from cwsr.verify.cases import ORDINARY_TRAPS, Case
 from cwsr.verify.compare import Judge
 from cwsr.verify.dropped import untouched_fields
 from cwsr.verify.fixups import PAIR_REWIND, SAMPLES, previous_banks
@@ -18,7 +18,7 @@ from cwsr.verify.states import State
 from cwsr.verify.wave_check import check_departure, check_group, check_registers
 
 _TRAP_ID = "TTMP1.TRAP_ID"
-_TRAP_INSTRUCTION_BYTES, _HALT_REWIND = 4, 8
+_OVER_S_TRAP, _BACK_TO_HALT = ORDINARY_TRAPS["s-trap"], ORDINARY_TRAPS["exception"]
 
 
 def _causes(state: State) -> dict[str, Value]:
@@ -47,6 +47,9 @@ def check_route(wave: Wave, entry: State) -> None:
         unasked = int(wave.history.barriers > 0) & zero(field("TTMP1.BARRIER_FIRST"))
         wave.fault("route", "barrier", "an ordinary trap waits at a barrier that the others may never reach", unasked)
         return
+    if wave.ending == "end" and wave.path.decide(zero(field(roles.no_vgprs, wave.number))):
+        wave.fault("route", "s_endpgm", "a wave ends without being saved")
+        return
     # W47 lets a save go ahead of a host trap.
     yields = requested & field(roles.host_trap) if target.has("W47") else 0
     for name, cause in causes.items():
@@ -56,9 +59,7 @@ def check_route(wave: Wave, entry: State) -> None:
         wave.fault("route", "poll", "a running wave waits for a save request", zero(waits))
     else:
         wave.fault("route", "no-request", "a wave is saved although nothing asked for that", zero(requested))
-    if wave.ending == "end":
-        wave.fault("route", "s_endpgm", "a wave ends without being saved", zero(field(roles.no_vgprs, wave.number)))
-    else:
+    if wave.ending == "saved":
         late = field("TTMP1.BARRIER_FIRST") & int(not wave.history.barriers_before_save)
         wave.forbid("W24", late, "barrier", "the barrier that the trap asks for does not come before the save")
 
@@ -132,17 +133,17 @@ def _check_return(judge: Judge, case: Case, wanted: State, kept: list[str]) -> N
     wave, target, roles = judge.wave, wanted.target, wanted.target.roles
     decide, field, step = wave.path.decide, wanted.field, 0
     if target.protocol.chaining == "plain":
-        step = 0 if decide(field(roles.maskable)) else _TRAP_INSTRUCTION_BYTES
+        step = 0 if decide(field(roles.maskable)) else _OVER_S_TRAP
     elif decide(field(roles.host_trap)):
-        advanced = wanted.pc + _TRAP_INSTRUCTION_BYTES & ones(target.geometry.address_bits)
+        advanced = wanted.pc + _OVER_S_TRAP & ones(target.geometry.address_bits)
         if decide(field(_TRAP_ID)) and not wave.path.possible(wave.destination ^ advanced):
             message = "a host trap that has a trap id is taken for an s_trap: the wave skips an instruction"
             wave.fault("W46" if target.has("W46") else "return", "host-trap", message)
-            step = _TRAP_INSTRUCTION_BYTES
+            step = _OVER_S_TRAP
     elif decide(field(_TRAP_ID)):
-        step = _TRAP_INSTRUCTION_BYTES
+        step = _OVER_S_TRAP
     else:
-        step = -_HALT_REWIND
+        step = _BACK_TO_HALT
         wanted.set_field(roles.halt, 1)
     wanted.pc = wanted.pc + step & ones(target.geometry.address_bits)
     apply_fixups(case, wanted)

@@ -18,7 +18,7 @@ from cwsr.sim.scalars import EXEC
 from cwsr.sim.values import Value
 from cwsr.sim.wave import RESTORE, TRAP, Wave
 from cwsr.sim.words import POISON, PROGRAM, named, pack
-from cwsr.verify.cases import Case, event_fields
+from cwsr.verify.cases import ORDINARY_TRAPS, Case, event_fields
 from cwsr.verify.contents import Contents
 from cwsr.verify.fixups import program_text
 from cwsr.verify.states import State, fresh_state, trap_memory_address
@@ -108,9 +108,8 @@ class Stage:
         target, case = self.target, self.case
         tba, tma, debugger = second_level()
         trap_memory = [pack(tba), pack(tba >> 32), pack(tma), pack(tma >> 32), pack(debugger), *[UNWRITTEN] * 11]
-        surroundings = Surroundings(
-            Region(trap_memory_address(target, case), trap_memory), state.pc, program_text(case.value("code"))
-        )
+        text = program_text(case.value("code"), sum(ORDINARY_TRAPS.get(trait, 0) for trait in case.traits))
+        surroundings = Surroundings(Region(trap_memory_address(target, case), trap_memory), state.pc, text)
         event = event_fields(target).get(case.value("event"), "") if (phase == TRAP) == ("trap" in case) else ""
         machine = Machine(program, self.path, phase, surroundings, Launcher(event), self.trace)
         self.machines.append(machine)

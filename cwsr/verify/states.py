@@ -12,10 +12,11 @@ from cwsr.sim.scalars import AGPRS, VGPRS
 from cwsr.sim.values import Value, insert, ones
 from cwsr.sim.wave import Registers, Row
 from cwsr.sim.words import POISON, pack, unpack
-from cwsr.verify.cases import Case
+from cwsr.verify.cases import ORDINARY_TRAPS, Case
 from cwsr.verify.contents import Contents
 
-GROUPS_IN_A_CLUSTER = 2
+_MOST_GROUPS = 16
+"""In a cluster; inferred from the width of IB_STS2.WG_IN_CLUSTER."""
 _PC_FENCE = 40
 """Where a handler may move the PC, two of its bits are fixed here: no program is at an end of the address space."""
 _TMA = 0x7F5A_FFFF_F800
@@ -120,13 +121,15 @@ def _causes(target: Target, case: Case) -> dict[str, Value]:
         return fixed | (dict.fromkeys((roles.save_request, roles.halt), 0) if case.value("event") else {})
     if "halted" in case:
         return fixed | {roles.halt: 1, roles.save_request: 1, target.protocol.halted_trap: 0}
-    flags = (*roles.unmaskable, *roles.watch, roles.maskable, roles.single_step, roles.halt, "TTMP1.TRAP_ID")
-    host_trap = "host-trap" in case
+    flags = (*roles.unmaskable, *roles.watch, roles.single_step, roles.halt)
+    host_trap, s_trap, exception = (trait in case for trait in ORDINARY_TRAPS)
     return {
         **fixed,
         **dict.fromkeys(flags, 0),
         **dict.fromkeys((roles.host_trap, roles.host_trap_request), int(host_trap)),
-        roles.save_request: int(not host_trap and "early-save" not in case),
+        "TTMP1.TRAP_ID": int(s_trap),
+        roles.maskable: int(exception),
+        roles.save_request: int(not (host_trap or s_trap or exception or "early-save" in case)),
     }
 
 
@@ -165,14 +168,14 @@ def _lds(contents: Contents, shape: Shape, group: int) -> list[int]:
 
 
 def groups_of(case: Case) -> int:
-    return GROUPS_IN_A_CLUSTER if "cluster" in case else 1
+    return 1 if "cluster" not in case else _MOST_GROUPS if "full" in case else 2
 
 
 def _barriers(target: Target, case: Case) -> dict[int, BarrierState]:
     waves = case.shape.waves
     members = {GROUP: waves} if waves > 1 else {}
     if "cluster" in case:
-        members[CLUSTER] = GROUPS_IN_A_CLUSTER
+        members[CLUSTER] = groups_of(case)
     signalled = target.execution.split_barriers and "no-signals" not in case and "no-vgprs" not in case
     barriers = {number: BarrierState(count, count - 1 if signalled else 0) for number, count in members.items()}
     for number in range(1, target.geometry.named_barriers + 1 if waves > 1 else 1):
@@ -189,7 +192,7 @@ def program_state(target: Target, case: Case, contents: Contents) -> State:
     pc_high = target.field("TTMP1.PC_HI").mask
     ttmp1 = hardware.pop("TTMP1")
     pc = contents.value("PC_LO") & ~3 | (contents.value("PC_HI") & ones(target.geometry.address_bits - 32)) << 32
-    if "trap" in case or "host-trap" in case or case.value("code"):
+    if any(trait in case for trait in ("trap", *ORDINARY_TRAPS)) or case.value("code"):
         pc = insert(pc, 3 << _PC_FENCE, 1 << _PC_FENCE)
     count = case.shape.waves * groups_of(case)
     waves = [_registers(target, case, contents, wave, hardware) for wave in range(count)]

@@ -24,9 +24,9 @@ def _nearest(target: Target, shape: Shape, **wanted: int) -> Shape:
 
 
 def _sampled(values: range) -> list[int]:
-    """The small ones, one on each side of each power of two, and the largest."""
+    """The small ones, each power of two with its neighbours, and the largest."""
     places = {*range(_DENSE), len(values) - 1}
-    places |= {(1 << bit) + step for bit in range(len(values).bit_length()) for step in (-1, 0)}
+    places |= {(1 << bit) + step for bit in range(len(values).bit_length()) for step in (-1, 0, 1)}
     return [values[place] for place in sorted(places) if place < len(values)]
 
 
@@ -69,6 +69,10 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
         yield small, (trait,)
     yield small, ("host-trap", "high-tma")
     yield pair, ("host-trap",)
+    for trait in ("vskip", "xnack-error", "no-vgprs", "barrier-first"):
+        yield small, ("s-trap", trait)
+    for trap, code in product(("s-trap", "exception"), ("vop3-literal", "pair-cc33")):
+        yield small, (trap, f"code={code}")
     yield full, ("top-bit",)
     yield full, ("xnack-error", "top-bit")
     for trait in ("halted", "vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
@@ -100,6 +104,8 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
         for shape, more in product((small, team), ("", "late-signal", "early-signal", "in-flight", "no-signals")):
             yield shape, tuple(filter(None, ("cluster", more, *order)))
     yield team, ("reversed",)
+    yield small, ("cluster", "full")
+    yield small, ("cluster", "full", "in-flight")
     for code in (trait for trait in traits if trait.startswith("code=")):
         yield small, (code,)
         yield small, ("host-trap", code)

@@ -67,6 +67,8 @@ class Study:
         choices |= dict.fromkeys(("glc", "sc0", "th"), (0, 1))
         if self.format.name == "smem" and "imm" not in fields:
             choices["soffset"] = (0, self.isa.encoding.scalars["null"][0])
+        if self.format.name == "sopk" and "null" in self.isa.encoding.scalars:
+            choices["sdst"] = (0, self.isa.encoding.scalars["null"][0])
         names = [name for name in choices if name in fields]
         for values in product(*(choices[name] for name in names)):
             number = self.format.opcode.put(self.opcode, self.format.match)
@@ -118,6 +120,10 @@ class Study:
         answers = dict(zip(probes, (yield list(probes.values())), strict=True))
         texts = operand_texts(text)
         places = {"vaddr": texts.index("off")} if "off" in texts else {}
+        if (
+            self.format.name == "sopk" and texts[0] == "null"
+        ):  # Some waits take no other register, so no probe finds it.
+            places["sdst"] = 0
         for name, answer in answers.items():
             changed = operand_texts(answer.text)
             if name == "simm16" and len(changed) > len(texts):
@@ -159,7 +165,7 @@ class Study:
             return [Slot(field, "address")]
         if (field, self.format.name) == ("soffset", "smem"):
             return [Slot(field, "offset", "1", EVERY_CLASS)]
-        if (field, shown) == ("ssrc0", "0"):
+        if (field, shown) in (("ssrc0", "0"), ("sdst", "null")):
             return [Slot(field, "b32", "1", EVERY_CLASS)]
         if not (register := REGISTER.fullmatch(shown)):
             branches = re.search("branch|call|loop", name)

@@ -77,6 +77,13 @@ def test_a_store_straight_from_lds():
     assert (run.faults, run.record[2:66]) == ([], list(range(64)))
 
 
+@pytest.mark.parametrize("target", ["gfx1030", "gfx1100"])
+def test_waits_on_one_counter(target):
+    loads = f"{OFFSETS}|s_load_dword s10, s[2:3], 0|global_load_dword v2, v1, s[2:3]|s_waitcnt_vscnt null, 0"
+    assert Run(target, f"{loads}|s_waitcnt_lgkmcnt null, 0|v_add_nc_u32 v3, s10, v2").faults == ["wait:v2"]
+    assert Run(target, f"{loads}|s_waitcnt_vmcnt null, 0|v_add_nc_u32 v3, s10, v2").faults == ["wait:s10"]
+
+
 def test_a_narrow_store_keeps_the_other_bytes():
     run = Run("gfx900", f"{OFFSETS}|v_mov_b32 v2, 0xabcd0000|global_store_byte_d16_hi v1, v2, s[2:3] offset:2")
     assert run.record[4:6] == [0xCD_1004, 0x1005]

@@ -92,6 +92,7 @@ FAULTS = {
         "TBA",
     ),
     "stale EXECZ": ("gfx10", "w64-v8", "s_and_b64 exec, exec, exec", None, -1, "W07:EXECZ", "stale"),
+    "wrong poll priority": ("gfx9", "w64-v8", "(s_or_b32 ttmp14, ttmp12,) 4", r"\1 6", 0, "W05:", "not set to 2"),
     "hasty poll": ("gfx9", "w64-v8", "s_sleep 2", "s_sleep 1", 0, "W06:sleep", "at least 2"),
 }
 

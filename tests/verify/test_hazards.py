@@ -32,6 +32,7 @@ PAIRS = [
     ("H18", "gfx1010", LOAD_LDS, "s_branch 0", "s_branch 0|s_waitcnt_vscnt null, 0", STORE),
     ("H19", "gfx1010", "s_nop 0", "s_branch 63", "s_branch 64", "|".join(["s_nop 0"] * 64)),
     ("H20", "gfx1250", "s_nop 0", "s_wait_alu 1", "s_wait_alu 0", "s_getreg_b32 s5, hwreg(4)"),
+    ("W36", "gfx1200", "v_mov_b32 v1, s4", "s_mov_b32 s4, 0|", "ds_nop|" * 8, "s_mov_b32 s5, 0"),
     ("W36", "gfx1200", "v_mov_b32 v1, s4|v_mov_b32 v2, s2", "ds_nop|" * 7, "ds_nop|" * 8, "s_mov_b32 s5, 0"),
 ]
 

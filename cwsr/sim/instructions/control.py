@@ -6,11 +6,12 @@ from cwsr.sim.counters import ALL_KINDS, MESSAGE, Request
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.instructions.barriers import barrier_state
 from cwsr.sim.instructions.registry import instruction
+from cwsr.sim.logic import TooComplex
 from cwsr.sim.operands import CONTROL, SALU, Binder, Run
 from cwsr.sim.scalars import EXEC, M0, SCC, VCC
 from cwsr.sim.values import Value, ones, signed
 from cwsr.sim.wave import SAVE, Wave
-from cwsr.sim.words import POISON, named, pack, unpack
+from cwsr.sim.words import POISON, is_poisoned, named, pack, unpack
 
 # Message numbers are LLVM's.
 _INTERRUPT, _SAVE_WAVE = 1, 4
@@ -51,8 +52,14 @@ def _branch(bind: Binder) -> Run:
         wave.next_pc = destination
 
     def branch(wave: Wave) -> None:
-        if wave.path.decide(unpack(wave.get(SCC)) if code == SCC else wave.get_mask(code)) == taken_on:
-            wave.next_pc = destination
+        tested = unpack(wave.get(SCC)) if code == SCC else wave.get_mask(code)
+        try:
+            if wave.path.decide(tested) == taken_on:
+                wave.next_pc = destination
+        except TooComplex:
+            if is_poisoned(tested):
+                wave.stop("uninitialised", "branch", "a branch depends on registers that hold nothing defined")
+            raise
 
     return jump if name == "s_branch" else branch
 
