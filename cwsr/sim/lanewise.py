@@ -8,6 +8,7 @@ anything asks for them, which a word that ends up whole again never does.
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from cwsr.sim import logic
 from cwsr.sim.values import Value, bits_of
 from cwsr.sim.words import MASK, STAND_INS, deferred, fill, names_in, notes, pack
 
@@ -52,3 +53,6 @@ def apply_to_rows(operation: Operation, *rows: Sequence[int]) -> list[int]:
     if all(max(row, default=0) <= MASK for row in rows):
         return list(map(pack, map(operation, *rows)))
     return [apply(operation, *words) for words in zip(*rows, strict=True)]
+
+
+logic.dependent_tables.append(_template.cache_clear)

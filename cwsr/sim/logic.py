@@ -11,14 +11,25 @@ from itertools import islice
 FALSE, TRUE = 0, 1
 _LEAF = sys.maxsize
 _STEPS_PER_OPERATION = 20_000
+_MOST_KEPT = 1_000_000
 
 _nodes: list[tuple[int, int, int]] = [(_LEAF, FALSE, FALSE), (_LEAF, TRUE, TRUE)]
 _unique: dict[tuple[int, int, int], int] = {}
 _results: dict[tuple[int, int, int], int] = {}
+dependent_tables: list[Callable[[], None]] = []
+"""How to clear each table elsewhere that holds functions."""
 
 
 class TooComplex(Exception):
     """The function is too large to write down, as a product of unknown words is."""
+
+
+def forget_if_large() -> None:
+    """Frees the tables once they are large. No function made before may be used after; names stay valid."""
+    if len(_results) > _MOST_KEPT:
+        del _nodes[TRUE + 1 :]
+        for clear in (_unique.clear, _results.clear, *dependent_tables):
+            clear()
 
 
 def _node(variable: int, low: int, high: int) -> int:

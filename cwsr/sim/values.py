@@ -179,3 +179,6 @@ def signed(value: Value, width: int = 32) -> Value:
 
 def insert(word: Value, mask: int, bits: Value) -> Value:
     return word & ~mask | bits & mask
+
+
+logic.dependent_tables += (cached.cache_clear for cached in (_bitwise, _sum, _shifted, _any_bit))

@@ -132,3 +132,6 @@ def deferred(template: int, parts: tuple[int, ...]) -> int:
 
 def join(low: int, high: int) -> Value:
     return unpack(low) | unpack(high) << 32
+
+
+logic.dependent_tables += (_values.clear, _words.clear, notes.clear, named.cache_clear, deferred.cache_clear)

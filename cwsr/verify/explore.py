@@ -65,6 +65,7 @@ def paths_of(
 
 
 def explore(case: Case, saver: Program, restorer: Program, trace: Callable[[int, str], None] | None = None) -> Outcome:
+    logic.forget_if_large()
     outcome, found, entry = Outcome(case), dict[tuple[str, str, str], Observation](), None
     most_paths, most_losing = _TRAP_LIMITS if "trap" in case else _USUAL_LIMITS
     stopped = losing = 0

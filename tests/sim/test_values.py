@@ -13,7 +13,11 @@ from cwsr.sim.path import Path
 from cwsr.sim.values import equal, truth
 from cwsr.sim.words import named, pack, unpack
 
-A, B = named("test", "a"), named("test", "b")
+
+def unknowns():
+    return named("test", "a"), named("test", "b")
+
+
 WORDS = st.integers(0, 2**32 - 1) | st.sampled_from([0, 1, 2**31, 2**32 - 1])
 OPERATIONS = {
     **{name: getattr(operator, name) for name in ("and_", "or_", "xor", "add", "sub")},
@@ -35,17 +39,19 @@ OPERATIONS = {
 @pytest.mark.parametrize("name", OPERATIONS)
 @given(a=WORDS, b=WORDS)
 def test_unknown_bits_follow_int(name, a, b):
-    path = Path(logic.both(truth(equal(A, a)), truth(equal(B, b))))
-    assert path.concrete(OPERATIONS[name](A, B)) == OPERATIONS[name](a, b)
+    x, y = unknowns()
+    path = Path(logic.both(truth(equal(x, a)), truth(equal(y, b))))
+    assert path.concrete(OPERATIONS[name](x, y)) == OPERATIONS[name](a, b)
     assert not path.forks
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_a_deferred_word_has_the_bits_of_the_direct_result(name):
-    swapped = apply(swap_halves, pack(B))
-    assert unpack(apply(OPERATIONS[name], pack(A), pack(B))) == OPERATIONS[name](A, B) & 0xFFFF_FFFF
-    assert unpack(apply(OPERATIONS[name], swapped, 5)) == OPERATIONS[name](swap_halves(B), 5) & 0xFFFF_FFFF
-    assert apply(swap_halves, swapped) == pack(B)
+    x, y = unknowns()
+    swapped = apply(swap_halves, pack(y))
+    assert unpack(apply(OPERATIONS[name], pack(x), pack(y))) == OPERATIONS[name](x, y) & 0xFFFF_FFFF
+    assert unpack(apply(OPERATIONS[name], swapped, 5)) == OPERATIONS[name](swap_halves(y), 5) & 0xFFFF_FFFF
+    assert apply(swap_halves, swapped) == pack(y)
 
 
 def swap_halves(value):
@@ -53,14 +59,16 @@ def swap_halves(value):
 
 
 def test_a_word_that_is_taken_apart_and_put_together_is_the_same_word():
-    assert pack((A & 0xFFFF) | (A >> 16 << 16)) == pack(A) == pack((A + 12) - 12)
-    assert pack(A & ~1) != pack(A)
-    assert unpack(pack(A ^ A)) == 0
+    x, _ = unknowns()
+    assert pack((x & 0xFFFF) | (x >> 16 << 16)) == pack(x) == pack((x + 12) - 12)
+    assert pack(x & ~1) != pack(x)
+    assert unpack(pack(x ^ x)) == 0
 
 
 def test_a_decision_leaves_the_other_outcome_as_a_fork():
+    x, _ = unknowns()
     path = Path()
-    assert not path.decide(A & 1)
-    assert not path.decide(A & 1)
+    assert not path.decide(x & 1)
+    assert not path.decide(x & 1)
     (other,) = path.forks
-    assert Path(other).decide(A & 1)
+    assert Path(other).decide(x & 1)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from cwsr import api
 from cwsr.arch import TARGETS
 from cwsr.kernel.tree import Tree
+from cwsr.sim import logic
 from cwsr.verify.cases import parse_case
 from cwsr.verify.sweep import all_cases
 from tests.sim.harness import image_of
@@ -60,6 +61,14 @@ def test_the_report_does_not_depend_on_jobs_or_on_where_the_code_is(kernels, ver
     first, second, *rest = shipped.words
     moved = replace(shipped, words=(first + 2, second + 2, NOP, NOP, *rest), lines={})
     assert [each.id for each in api.verify(moved).findings] == [each.id for each in verdict(shipped).findings]
+
+
+def test_freeing_the_tables_between_cases_changes_nothing(ours, monkeypatch):
+    wrong = edit(ours, "v_movrels_b32_e32", "v_bfrev_b32_e32", which=0)
+    before = api.verify(wrong, case="w32-v16+trap")
+    monkeypatch.setattr(logic, "_MOST_KEPT", 0)
+    assert before.status == "fail"
+    assert api.verify(wrong, case="w32-v16+trap").findings == before.findings
 
 
 def test_baseline(cwsr, broken, tmp_path):
