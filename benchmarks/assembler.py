@@ -1,19 +1,14 @@
 """`cwsr check` beside bare clang, and `cwsr asm` on growing sources. Run: python benchmarks/assembler.py [TREE]"""
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import CWSR, Usage, chosen_tree, compile_package, measure
 
 from cwsr.asm.clang import TRIPLE, find_clang
 from cwsr.kernel.tree import Tree
 
 RUNS = 5
-CWSR = [sys.executable, "-m", "cwsr"]
-NEWEST = Path(os.environ.get("CWSR_KERNELS", Path.home() / ".cache/cwsr-kernels")) / "newest"
 # Ten lines each, so 100 of them are about as long as one of the kernel's sources.
 BLOCKS = (100, 1000, 10000)
 BLOCK = """var OFFSET_{n} = ({n} << 2) & 0xffc // a different line each time, so that no cache helps
@@ -28,23 +23,6 @@ end
 """
 
 
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def measure(commands: list[list[str | Path]]) -> tuple[float, float]:
-    """The least wall time and the least CPU time of running them one after another."""
-    walls, cpus = [], []
-    for _ in range(RUNS):
-        wall, cpu = time.perf_counter(), cpu_of_children()
-        for command in commands:
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        walls.append(time.perf_counter() - wall)
-        cpus.append(cpu_of_children() - cpu)
-    return min(walls), min(cpus)
-
-
 def bare_clang(tree: Tree, folder: Path) -> list[list[str | Path]]:
     """The part of the work that is clang's: it preprocesses each source and assembles what that expands to."""
     clang, commands = find_clang().command, []
@@ -57,24 +35,25 @@ def bare_clang(tree: Tree, folder: Path) -> list[list[str | Path]]:
     return commands
 
 
-def show(title: str, times: tuple[float, float], base: tuple[float, float]) -> None:
+def show(title: str, times: Usage, base: Usage) -> None:
     print(f"{title:<40}{times[0]:>8.2f}{times[1]:>8.2f}{times[0] / base[0]:>10.1f}{times[1] / base[1]:>10.1f}")
 
 
 def main() -> None:
-    tree = Tree(Path(sys.argv[1]) if len(sys.argv) > 1 else NEWEST)
+    compile_package()
+    tree = Tree(chosen_tree())
     print(f"{'':<40}{'wall s':>8}{'CPU s':>8}{'x wall':>10}{'x CPU':>10}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        clang = measure(bare_clang(tree, folder))
+        clang = measure(*bare_clang(tree, folder), runs=RUNS)
         show(f"clang alone, {len(tree.targets)} arrays", clang, clang)
-        show("cwsr check", measure([[*CWSR, "check", tree.folder]]), clang)
+        show("cwsr check", measure([*CWSR, "check", tree.folder], runs=RUNS), clang)
         previous = None
         for blocks in BLOCKS:
             calls = "".join(f"    save_{n}(v{n % 256})\n" for n in range(blocks))
             source = folder / "grown.asm"
             source.write_text("".join(BLOCK.format(n=n) for n in range(blocks)) + f"shader main\n{calls}end\n")
-            times = measure([[*CWSR, "asm", source, "-t", "gfx9", "-o", folder / "grown.bin"]])
+            times = measure([*CWSR, "asm", source, "-t", "gfx9", "-o", folder / "grown.bin"], runs=RUNS)
             show(f"cwsr asm, {10 * blocks:,} lines", times, previous or times)
             previous = times
 

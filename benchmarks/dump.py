@@ -1,12 +1,10 @@
 """Time and peak memory of `cwsr dump` on large areas. Run: python benchmarks/dump.py"""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from timing import CWSR, compile_package, measure
 
 from cwsr.arch import TARGETS
 from cwsr.arch.shape import make_shape
@@ -44,24 +42,16 @@ def write_area(path: Path, name: str, dimensions: dict[str, int], size: int, dam
     return count * shape.waves
 
 
-def measure(path: Path, name: str, status: int) -> tuple[float, float, int]:
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "cwsr", "dump", path, "-t", name], stdout=subprocess.DEVNULL)
-    _, outcome, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(outcome) != status:
-        sys.exit(f"cwsr dump did not exit with {status}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
-
-
 def main() -> None:
+    compile_package()
     print(f"{'area':<38}{'file MB':>8}{'waves':>8}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
     # A child inherits its parent's peak memory, so the areas are made in another process.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
         path = Path(folder) / "area.bin"
         for label, name, dimensions, size, damaged in CASES:
             waves = writer.submit(write_area, path, name, dimensions, size, damaged).result()
-            wall, cpu, peak = min(measure(path, name, int(damaged)) for _ in range(RUNS))
-            print(f"{f'{name}, {label}':<38}{size // MB:>8}{waves:>8}{wall:>8.2f}{cpu:>8.2f}{peak // MB:>9}")
+            wall, cpu, peak = measure([*CWSR, "dump", path, "-t", name], runs=RUNS, statuses=[int(damaged)])
+            print(f"{f'{name}, {label}':<38}{size // MB:>8}{waves:>8}{wall:>8.2f}{cpu:>8.2f}{peak:>9}")
 
 
 if __name__ == "__main__":

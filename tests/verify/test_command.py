@@ -64,11 +64,11 @@ def test_the_report_does_not_depend_on_jobs_or_on_where_the_code_is(kernels, ver
 
 
 def test_freeing_the_tables_between_cases_changes_nothing(ours, monkeypatch):
-    wrong = edit(ours, "v_movrels_b32_e32", "v_bfrev_b32_e32", which=0)
-    before = api.verify(wrong, case="w32-v16+trap")
+    wrong = edit(ours, "v_movrels_b32_e32", "v_bfrev_b32_e32")
+    before = api.verify(wrong, case="w32-v64+trap")
     monkeypatch.setattr(logic, "_MOST_KEPT", 0)
     assert before.status == "fail"
-    assert api.verify(wrong, case="w32-v16+trap").findings == before.findings
+    assert api.verify(wrong, case="w32-v64+trap").findings == before.findings
 
 
 def test_baseline(cwsr, broken, tmp_path):
