@@ -120,6 +120,7 @@ TWO_VECTOR = f"{OFFSETS}|global_load_dword v2, v1, s[2:3]|global_load_dword v3, 
         ("s_store_dword s2, s[2:3], 0|s_load_dword s10, s[2:3], 0", ["wait:memory"]),
         (f"{OFFSETS}|global_store_dword v1, v0, s[2:3] offset:-4", ["bounds:store-below"]),
         (f"{OFFSETS}|ds_read_b32 v2, v1 offset:16", ["bounds:lds"]),
+        ("ds_read_b32 v2, v1", ["bounds:address"]),
     ],
 )
 def test_waits_and_bounds(text, faults):

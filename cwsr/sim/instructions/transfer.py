@@ -7,11 +7,13 @@ from functools import partial
 from cwsr.arch.conventions import SCOPES
 from cwsr.bits import join_words
 from cwsr.sim.counters import Request
+from cwsr.sim.describe import describe_word
 from cwsr.sim.faults import NotModelled
 from cwsr.sim.lanewise import apply_to_rows
+from cwsr.sim.logic import TRUE
 from cwsr.sim.memory import Addresses, Region, insertion, moved
 from cwsr.sim.operands import DST, SRC0, Binder
-from cwsr.sim.values import Value, signed
+from cwsr.sim.values import Value, bits_of, signed
 from cwsr.sim.wave import Lanes, Row, Wave
 from cwsr.sim.words import MASK, unpack
 
@@ -19,6 +21,7 @@ SIZE = r"(d16_(hi_)?)?([bui](8|16)|b(32|64|96|128|256|512))"
 _CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope")
 
 
+_MOST_UNKNOWN_ADDRESS_BITS = 12
 _SIGN_EXTENSIONS = {size: partial(signed, width=8 * size) for size in (1, 2)}
 
 
@@ -64,13 +67,20 @@ def progression(addresses: Sequence[int]) -> Addresses:
     return addresses
 
 
+def _settle(wave: Wave, word: int) -> int:
+    value = unpack(word)
+    if sum(bit > TRUE for bit in bits_of(value, 32)) > _MOST_UNKNOWN_ADDRESS_BITS:
+        wave.stop("bounds", "address", f"an access can go anywhere: its address is {describe_word(word, wave.number)}")
+    return wave.path.concrete(value)
+
+
 def known(bind: Binder, index: int, first: int = 0, count: int = 0) -> Callable[[Wave, Lanes], Sequence[int]]:
     """Reads an address for each lane, from `count` words of an operand or else from all."""
     parts = [bind.lane_words(index, SRC0, first + part) for part in range(count or bind.operands[index].count)]
 
     def read(wave: Wave, lanes: Lanes) -> Sequence[int]:
         rows = [part(wave, lanes) for part in parts]
-        rows = [row if max(row) <= MASK else [wave.path.concrete(unpack(word)) for word in row] for row in rows]
+        rows = [row if max(row) <= MASK else [_settle(wave, word) for word in row] for row in rows]
         return rows[0] if len(rows) == 1 else list(map(join_words, zip(*rows, strict=True)))
 
     return read
