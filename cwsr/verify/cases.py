@@ -17,35 +17,13 @@ BOUNDARIES = (
 """The middle of a part of the record, or this many bytes into it."""
 ORDINARY_TRAPS = {"host-trap": 0, "s-trap": 4, "exception": -8}
 """With how far each moves the PC when there is no second level (W18)."""
-TRAITS = {
-    "trap": "any trap: every flag that picks a path is unknown",
-    "halted": "a halted wave is asked to save, whatever else is flagged",
-    "host-trap": "a host trap and no save request",
-    "s-trap": "an s_trap and no save request",
-    "exception": "an exception flag and no save request",
-    "high-tma": "the trap memory is in the upper half of the address space",
-    "vskip": "the program has set VSKIP",
-    "xnack-error": "after an XNACK error",
-    "allow-replay": "replay is allowed",
-    "no-trap-en": "STATUS.TRAP_EN is 0",
-    "no-vgprs": "the last wave has released its VGPRs",
-    "barrier-first": "the trap asks for a barrier first",
-    "early-save": "the trap comes before the save request",
-    "reversed": "the first wave arrives last",
-    "no-signals": "no wave has signalled a barrier",
-    "late-signal": "the last wave to trap completes the barriers just before",
-    "early-signal": "the first wave to return completes the barriers at once",
-    "cluster": "two workgroups form a cluster",
-    "full": "the cluster has the most workgroups",
-    "in-flight": "the cluster barrier's completion is still in flight",
-    "upper-bits": "named barriers have state above their signal count",
-    "edit": "a debugger rewrites the record",
-    "again": "the restored wave is saved again",
-    "top-bit": "the record's address has its top bit set",
-    "boundary": "a 4 GiB boundary lies in the record",
-    "event": "hardware raises a flag in mid-handler",
-    "code": "the wave stopped at this kind of instruction",
-}
+TRAITS = (
+    *("trap", "halted", *ORDINARY_TRAPS, "high-tma", "barrier-first", "early-save"),
+    *("vskip", "xnack-error", "allow-replay", "no-trap-en", "no-vgprs"),
+    *("reversed", "no-signals", "late-signal", "early-signal", "cluster", "full", "in-flight", "upper-bits"),
+    *("edit", "again", "top-bit", "boundary", "event", "code"),
+)
+"""docs/verification.md says what each stands for."""
 
 
 def event_fields(target: Target) -> dict[str, str]:
