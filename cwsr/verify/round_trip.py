@@ -25,8 +25,11 @@ LDS_RELOAD = "lds-reload"
 def run_path(stage: Stage) -> State:
     """Leaves the faults in the stage's machines, and gives the state that the path began with."""
     entry = program_state(stage.target, stage.case, stage.contents)
-    restored = _save_and_restore(stage, entry)
-    if restored and "again" in stage.case and not any(machine.faults for machine in stage.machines):
+    saved = _save_and_restore(stage, entry)
+    if saved and "again" in stage.case:
+        restored = replace(saved, waves=[registers_of(wave) for wave in stage.machines[-1].waves])
+        restored.enter_trap()
+        restored.set_field(stage.target.roles.save_request, 1)
         _save_and_restore(stage, restored)
     for machine in stage.machines:
         _check_coherence(machine)
@@ -48,7 +51,7 @@ def state_to_save(case: Case, entry: State) -> State:
 
 
 def _save_and_restore(stage: Stage, entry: State) -> State | None:
-    """Gives the restored waves as a new save request finds them."""
+    """Gives the state that was saved, if the restore ran to its end."""
     case, saving = stage.case, stage.trap(entry)
     if not saving.finished:
         return None
@@ -68,11 +71,7 @@ def _save_and_restore(stage: Stage, entry: State) -> State | None:
     if not restoring.finished:
         return None
     _check_restore(stage, restoring, saved)
-    again = replace(saved, waves=[registers_of(wave) for wave in restoring.waves])
-    if "again" in case:
-        again.enter_trap()
-        again.set_field(stage.target.roles.save_request, 1)
-    return again
+    return saved
 
 
 def _check_restore(stage: Stage, machine: Machine, saved: State) -> None:

@@ -49,6 +49,12 @@ def test_a_failure_can_be_replayed(cwsr, broken):
     assert "restore w1  +0x0004  s_branch" in replay.output
 
 
+def test_a_warning_does_not_stop_the_second_save(cwsr, kernels):
+    output = cwsr("verify", kernels["newest"], "-t", "nv1x", "--case", "w32-v8+again", "--trace").output
+    assert "WARN" in output
+    assert output.count("s_endpgm_saved") == 2
+
+
 def test_a_finding_has_its_source_line(cwsr, kernels):
     result = cwsr("verify", kernels["newest"], "-t", "aldebaran", "--case", "w64-v4-a4")
     assert "a0 came back holding s0..s63" in result.output
