@@ -46,6 +46,8 @@ def _may_run(wave: Wave, unit: str) -> bool:
 def _use_xnack_mask(wave: Wave) -> None:
     """Inferred from the kernel's care for it: a memory instruction leaves a mask that is not zero undefined."""
     zero_needed = wave.target.execution.xnack_mask_users == "vector"
+    # Where the mask need not be zeroed, the kernel's source asks only that a save copy it first. Its restore loads
+    # straight into the mask and goes on loading.
     if wave.phase != SAVE and not zero_needed:
         return
     lost = named(POISON, "XNACK_MASK")

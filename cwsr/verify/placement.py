@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cwsr.image import Image
 from cwsr.isa import decode_all
+from cwsr.isa.instruction import Instruction
 from cwsr.sim.faults import Fault
 from cwsr.sim.wave import TRAP
 
@@ -11,12 +12,16 @@ _CODE_ENDS = 5
 _PADDING = "s_code_end"
 
 
+def _code_and_padding(image: Image) -> tuple[list[Instruction], list[Instruction]]:
+    code, padding = list(decode_all(image.target, image.words)), []
+    while code and (code[-1].mnemonic == _PADDING or not any(code[-1].words)):
+        padding.append(code.pop())
+    return code, padding
+
+
 def code_offsets(image: Image) -> list[int]:
     """Where the instructions are, without the padding at the end."""
-    instructions = list(decode_all(image.target, image.words))
-    while instructions and (instructions[-1].mnemonic == _PADDING or not any(instructions[-1].words)):
-        instructions.pop()
-    return [instruction.offset for instruction in instructions]
+    return [instruction.offset for instruction in _code_and_padding(image)[0]]
 
 
 def placement_faults(image: Image) -> Iterator[Fault]:
@@ -24,7 +29,6 @@ def placement_faults(image: Image) -> Iterator[Fault]:
     if target.has("W28") and image.size > target.size_limit:
         yield Fault("W28", "size", f"the handler has {image.size} bytes; the limit is {target.size_limit}", TRAP)
     if target.has("W29"):
-        end = max(code_offsets(image), default=-1)
-        padding = sum(each.mnemonic == _PADDING for each in decode_all(target, image.words) if each.offset > end)
+        padding = sum(each.mnemonic == _PADDING for each in _code_and_padding(image)[1])
         if padding < _CODE_ENDS:
             yield Fault("W29", _PADDING, f"{padding} {_PADDING} follow the code; prefetch needs {_CODE_ENDS}", TRAP)

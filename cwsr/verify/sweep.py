@@ -36,9 +36,7 @@ def _shapes(target: Target, wave: int) -> Iterator[Shape]:
     granule, most = target.geometry.lds_granule, 1 << 20
     for vgprs in legal_values(target, "vgprs", least):
         yield _nearest(target, least, vgprs=vgprs, agprs=0)
-    for base in (least, usual):
-        for agprs in _sampled(legal_values(target, "agprs", base)):
-            yield replace(base, agprs=agprs)
+    yield from (replace(least, agprs=agprs) for agprs in _sampled(legal_values(target, "agprs", least)))
     yield from (replace(usual, agprs=agprs) for agprs in legal_values(target, "agprs", usual))
     yield from (replace(usual, shared_vgprs=count) for count in legal_values(target, "shared_vgprs", usual))
     for sgprs in legal_values(target, "sgprs", usual):
