@@ -61,7 +61,8 @@ def verdict():
     reports = {}
 
     def of(image):
-        key = image.target, image.words
+        # A report quotes source lines, so the same words with and without them get different ones.
+        key = image.target, image.words, tuple(image.lines.items())
         if key not in reports:
             reports[key] = verify(image)
         return reports[key]
