@@ -4,6 +4,7 @@ Follows LLVM 22's AMDGPU disassembler. scripts/opcode-tables flips every field a
 opcodes/ which of them each opcode has, so a field that is misplaced here makes instructions unknown, not wrong.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -90,6 +91,15 @@ def _vflat(modifiers: str) -> tuple[Format, ...]:
     )
 
 
+def _extended(kind: str, code: int, modifiers: str) -> tuple[Format, ...]:
+    """VOP1 and VOP2 with a second word, which `code` announces in place of the first source."""
+    shared = "seg:8-0 vdst:24-17 vsrc0:39-32"
+    return (
+        _format(f"vop1_{kind}", "0111111", 2, f"op:16-9 {shared}", re.sub(r"\w+1\w*:\S+", "", modifiers), code),
+        _format(f"vop2_{kind}", "0", 2, f"op:30-25 {shared} vsrc1:16-9", modifiers, code),
+    )
+
+
 @dataclass(frozen=True)
 class Encoding:
     formats: tuple[Format, ...]
@@ -120,6 +130,9 @@ class Encoding:
 _SOURCES = "vdst:7-0 src0:40-32 src1:49-41 src2:58-50"
 _VOP3 = f"op:25-16 sdst:14-8 {_SOURCES}", "neg:63-61 abs:10-8 op_sel:14-11 clamp:15 omod:60-59"
 _PACKED = "op_sel:13-11 op_sel_hi:60-59,14 neg_lo:63-61 neg_hi:10-8 clamp:15"
+_DPP = "dpp_ctrl:48-40 row_mask:63-60 bank_mask:59-56 bound_ctrl:51"
+_SDWA = "clamp:45 dst_sel:42-40 dst_unused:44-43 src0_sel:50-48 src1_sel:58-56 sext0:51 sext1:59"
+_TRUTH_TABLE = "bitop3:63-61,10-8,60-59"
 _DS = "addr:39-32 data0:47-40 data1:55-48 vdst:63-56"
 _DS_OFFSETS = "offset:15-0 offset0:7-0 offset1:15-8"
 _BUFFER = "vaddr:39-32 vdata:47-40 srsrc:52-48*4 soffset:63-56"
@@ -145,6 +158,8 @@ _GFX8 = Encoding(
     _format("vopc", "0111110", 1, "op:24-17 src0:8-0 vsrc1:16-9"),
     _format("vop2", "0", 1, "op:30-25 vdst:24-17 src0:8-0 vsrc1:16-9"),
     _format("vop3", "110100", 2, *_VOP3),
+    *_extended("dpp", 250, _DPP),
+    *_extended("sdwa", 249, _SDWA),
     _format("smem", "110000", 2, "op:25-18 sbase:5-0*2 sdata:12-6 soffset:38-32", "imm:17 offset:51-32 glc:16"),
     _format("ds", "110110", 2, f"op:24-17 {_DS}", f"{_DS_OFFSETS} gds:16"),
     _format("buffer", "111000", 2, f"op:24-18 {_BUFFER}", f"{_BUFFER_ADDRESS} glc:14 slc:17 lds:16 tfe:55"),
@@ -156,6 +171,7 @@ _GFX8 = Encoding(
 
 _GFX9 = replace(_GFX8, scalars={**_EVERYWHERE, **_GCN_SCALARS, "ttmp": range(108, 124)}).changed(
     _format("vop3p", "110100111", 2, f"op:22-16 {_SOURCES}", _PACKED),
+    *_extended("sdwa", 249, f"{_SDWA} scalar0:55 scalar1:63"),
     _format("smem", "110000", 2, f"op:25-18 {_SMEM}", "imm:17 soe:14 -offset:52-32 glc:16"),
     *_flat("seg:15-14", "12-0", "glc:16 slc:17 lds:13"),
 )
@@ -171,7 +187,10 @@ _GFX942 = _GFX90A.changed(
     *_flat("seg:15-14", "12-0", "acc:55 sve:13 sc0:16 nt:17 sc1:25"),
 )
 
-_GFX950 = _GFX942.changed(_format("scaled_matrix", "110100111", 4, "seg:22-16", segment=0x2C))
+_GFX950 = _GFX942.changed(
+    _format("vop3", "110100", 2, _VOP3[0], f"{_TRUTH_TABLE} {_VOP3[1]}"),
+    _format("scaled_matrix", "110100111", 4, "seg:22-16", segment=0x2C),
+)
 
 _GFX10 = replace(
     _GFX9,
@@ -183,6 +202,8 @@ _GFX10 = replace(
     prints_null_offset=True,
 ).changed(
     _format("vop3", "110101", 2, *_VOP3),
+    *_extended("dpp", 250, f"{_DPP} fi:50"),
+    *_extended("dpp8", 233, "dpp8:63-40"),
     _format("vop3p", "11001100", 2, f"op:23-16 {_SOURCES}", _PACKED),
     _format("smem", "111101", 2, f"op:25-18 {_SMEM}", "-offset:52-32 glc:16 dlc:14"),
     _format("ds", "110110", 2, f"op:25-18 {_DS}", f"{_DS_OFFSETS} gds:17"),
@@ -209,6 +230,7 @@ _GFX11 = replace(
     ),
     _format("interpolation", "11001101", 2),
     _format("image", "111100", 2, "more_words:0"),
+    drop="vop1_sdwa vop2_sdwa",
 )
 
 _GFX12 = replace(_GFX11, prints_null_offset=False).changed(
@@ -224,6 +246,7 @@ _GFX1250 = replace(_GFX12, aligned_vgprs=True, wide_literal=254).changed(
     _format("smem", "111101", 2, f"op:18-13 {_SMEM}", "-offset:55-32 scale_offset:56 th:24-23 scope:22-21 nv:20"),
     *_vflat("scale_offset:48 th:54-52 scope:51-50 nv:7"),
     _format("buffer", "110001", 3, _VBUFFER, f"{_VBUFFER_MODIFIERS} nv:7"),
+    _format("vop3", "110101", 2, _VOP3[0], f"{_TRUTH_TABLE} {_VOP3[1]}"),
     _format("wide_dual", "11001111", 3),
     *(_format("with_wide_constant", "0", 3, "seg:30-25", segment=opcode) for opcode in (35, 36)),
     *(_format("scaled_matrix", "11001100", 4, "seg:23-16", segment=opcode) for opcode in (0x35, 0x3A)),

@@ -8,7 +8,7 @@ from cwsr.arch.encodings import Encoding, Format, table_processor
 from cwsr.bits import join_words
 from cwsr.isa.constants import LITERAL
 from cwsr.isa.instruction import Instruction, NotUnderstood
-from cwsr.isa.modifiers import SOURCES, STRUCTURAL, modifier_texts
+from cwsr.isa.modifiers import SELECTIONS, SOURCES, STRUCTURAL, modifier_texts
 from cwsr.isa.operands import OperandReader
 from cwsr.isa.refusals import is_refused
 from cwsr.isa.tables import Form, InstructionSet, instruction_set
@@ -61,8 +61,10 @@ def _extra_words(encoding: Encoding, format: Format, forms: list[Form], number: 
     return fields.get("more_words", int(extended))
 
 
-def _is_reported(form: Form, modifier: str) -> bool:
-    """`op_sel_hi` is all ones in instructions that are encoded as packed ones and have no halves."""
+def _is_reported(form: Form, modifier: str, value: int) -> bool:
+    if not value:
+        return modifier in SELECTIONS
+    # `op_sel_hi` is all ones in instructions that are encoded as packed ones and have no halves.
     return modifier not in STRUCTURAL and (modifier != "op_sel_hi" or modifier in form.modifiers)
 
 
@@ -73,14 +75,14 @@ def decode_as(isa: InstructionSet, form: Form, words: Sequence[int], offset: int
     read = [reader.read(slot) for slot in form.slots]
     operands = tuple(operand for operand, _ in read)
     values = reader.modifiers
-    parts = [form.name, ", ".join(text for _, text in read), *modifier_texts(form, values)]
+    parts = [form.name, ", ".join(text for _, text in read), *modifier_texts(form, values, isa.names)]
     return Instruction(
         offset=offset,
         words=tuple(words[: fixed + reader.literal_words]),
         format=form.format.name,
         mnemonic=form.mnemonic,
         operands=operands,
-        modifiers={name: value for name, value in values.items() if value and _is_reported(form, name)},
+        modifiers={name: value for name, value in values.items() if _is_reported(form, name, value)},
         text=" ".join(filter(None, parts)),
         exact=reader.exact and not is_refused(isa.encoding, form, operands, values),
         distance=operands[-1].value if form.slots and form.slots[-1].type == "branch" else None,

@@ -37,14 +37,15 @@ class Instruction:
     words: tuple[int, ...]
     format: str
     """`sop1`, `sop2`, `sopk`, `sopc`, `sopp`, `smem`, `vop1`, `vop2`, `vopc`, `vop3`, `vop3p`, `ds`, `buffer`,
-    `flat`, `global`, `scratch`, or `unknown` for a word that does not decode."""
+    `flat`, `global`, `scratch`, or `unknown` for a word that does not decode. `vop1` and `vop2` can end in `_dpp`,
+    `_dpp8` or `_sdwa`."""
     mnemonic: str
-    """As LLVM prints it for the target, without `_e32` or `_e64`."""
+    """As LLVM prints it for the target, without `_e32`, `_e64`, `_dpp` or `_sdwa`."""
     operands: tuple[Operand, ...]
     """In LLVM's order, with VCC wherever LLVM prints it. Lane masks have wave32's width where that exists."""
     modifiers: Mapping[str, int]
     """Those that are not zero, under LLVM's names (`offset`, `glc`, `scope`, `neg`, `clamp`, ...), as raw
-    fields; `offset` is sign-extended where the hardware does so."""
+    fields; `offset` is sign-extended where the hardware does so. The selections of DPP and SDWA are always there."""
     text: str
     """The line that llvm-objdump prints, without its comment."""
     exact: bool = True

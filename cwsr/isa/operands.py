@@ -130,7 +130,8 @@ class OperandReader:
         elif type.bits == 64 and self.form.format.words == 1:
             value = self._literal(2)
             text = type.wide_literal_text(value)
-            self.exact &= text == hex(value)
+            # LLVM reads a small negative number as one word.
+            self.exact &= text == hex(value) and value != signed(value & 0xFFFF_FFFF, 32) & type.mask
         else:
             raise NotUnderstood
         return Operand("const", value, slot.count), text
@@ -156,6 +157,8 @@ class OperandReader:
         return Operand("imm", signed(raw, 16) if extends else raw), text
 
     def _with_sign(self, slot: Slot, operand: Operand, text: str) -> Read:
+        if self.modifiers.get(slot.field.replace("vsrc", "sext")):
+            return operand, f"sext({text})"
         if slot.field not in SOURCES or "neg" not in self.modifiers:
             return operand, text
         negated, absolute = (self.modifiers[name] >> SOURCES.index(slot.field) & 1 for name in ("neg", "abs"))

@@ -37,7 +37,7 @@ def _scalars_read(form: Form, operands: Sequence[Operand]) -> int:
     scalars = {
         operand
         for place, (slot, operand) in enumerate(zip(form.slots, operands, strict=True), start=1)
-        if (slot.field in (*SOURCES, "literal") or (slot.field == "vcc" and place == len(operands)))
+        if (slot.field in (*SOURCES, "vsrc0", "vsrc1", "literal") or (slot.field == "vcc" and place == len(operands)))
         and operand.kind not in VECTOR_FILES
         and not (operand.kind == "const" and slot.field != "literal" and operand.value <= 64)
     }

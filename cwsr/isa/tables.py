@@ -1,5 +1,6 @@
 """Reads the opcode tables that scripts/opcode-tables writes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -50,7 +51,7 @@ class Form:
 
     @property
     def mnemonic(self) -> str:
-        return self.name.removesuffix("_e32").removesuffix("_e64")
+        return re.sub("_(e32|e64|dpp|sdwa)$", "", self.name)
 
     @cached_property
     def unused_bits(self) -> int:

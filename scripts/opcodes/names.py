@@ -37,6 +37,12 @@ def learn_names(processor):
         for index, counter in enumerate(re.findall(r"(\w+)\(0\)", texts.get(0, ""))):
             mask = sum(bit for bit, text in texts.items() if "(" in text and f"{counter}(0)" not in text)
             names[kind, index] = f"{counter} {mask:x}"
+    [move] = assemble(processor, ["v_mov_b32_dpp v0, v0 quad_perm:[0,0,0,0]"])
+    controls = range(0x100, 0x200)
+    texts = disassemble(processor, [(move[0], move[1] | control << 8) for control in controls])
+    for control, text, words in zip(controls, texts, assemble(processor, texts), strict=True):
+        if words:
+            names["dpp_ctrl", control] = text.split()[3]
     special = [code for code in range(209, 255) if class_of(encoding, code) in "co"]
     for count in (1, 2):
         texts = printed(f"s_mov_b{32 * count} s[0:{count - 1}], s[0:{count - 1}]", special)

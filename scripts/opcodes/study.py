@@ -19,7 +19,9 @@ INLINE_ZERO = 128
 TRAILING = 0x1234
 LITERALS = (0x12345678, 0x3C00, 0x3F80, 0x3F800000, 0x3FF00000, 0xFFFF)
 IMMEDIATES = (0, 1, 3, 64, 65, 0x91, 0x1234, 0x8001)
+MEMORY_FORMATS = ("buffer", "flat", "global", "scratch")
 EVERY_CLASS = "vsxmniflco"
+FLOAT = re.compile(r"_(f|bf|fp)\d")
 REGISTER = re.compile(r"(?P<file>[vsa])(?:\d+(?P<half>\.[lh])?|\[(?P<first>\d+):(?P<last>\d+)\])(?: offset:0x0)?")
 
 
@@ -37,6 +39,7 @@ class Study:
     def __init__(self, isa, format, opcode, left_out):
         self.isa, self.format, self.opcode, self.left_out = isa, format, opcode, left_out
         self.trailing = ()
+        self.is_extended = "vsrc0" in format.operands
 
     def words(self, number, literal=None):
         fixed = tuple(number >> 32 * place & 0xFFFFFFFF for place in range(self.format.words))
@@ -56,6 +59,7 @@ class Study:
             "ssrc0": (0, INLINE_ZERO),
             "op_sel_hi": (7, 0),
             "imm": (1, 0),
+            "dpp_ctrl": (1,),  # With any one bit flipped, it is still valid.
             "offen": (1, 0),
             "gds": (0, 1),
             "lds": (0, 1),
@@ -84,9 +88,11 @@ class Study:
         for seed, answer in zip(seeds, answers, strict=True):
             if len(answer.words) == len(seed) and self.format.opcode.of(answer.words[0]) == self.opcode:
                 self.trailing = seed[self.format.words :]
+                if self.is_extended and FLOAT.search(answer.text.split()[0]):
+                    return []  # Nothing that the executor runs, and they would double the table.
                 if forms := (yield from self.family(join_words(answer.words[: self.format.words]), answer.text)):
                     return forms + (yield from self.without_base(forms[0]))
-        if known := next((answer.text for answer in answers if answer.text), ""):
+        if not self.is_extended and (known := next((answer.text for answer in answers if answer.text), "")):
             self.left_out.append(known.split()[0])
         return []
 
@@ -250,7 +256,7 @@ class Study:
             )
             if valid and answer.text != text and self.ours(trial, words) == answer.text:
                 masks[name] |= bit
-            elif answer.words == words and self.format.name in ("buffer", "flat", "global", "scratch"):
+            elif answer.words == words and (self.format.name in MEMORY_FORMATS or name.startswith("scalar")):
                 variants.append((number, answer.text))
         if "acc" in masks and "sc1" in masks:  # Some atomics have either, but not both.
             both = self.words(base | self.format.modifiers["acc"].put(1) | self.format.modifiers["sc1"].put(1))

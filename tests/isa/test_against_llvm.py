@@ -57,10 +57,12 @@ def test_an_instruction_with_one_bit_flipped_is_unknown_or_right(llvm, tmp_path,
 
 
 NOT_DECODED = [
-    "v_mov_b32_dpp v0, v1 row_shl:1",
-    "v_mov_b32_dpp v0, v1 dpp8:[0,1,2,3,4,5,6,7]",
+    "v_add_f32_dpp v0, v1, v2 row_shl:1",
+    "v_add_f32_dpp v0, v1, v2 dpp8:[0,1,2,3,4,5,6,7]",
+    "v_mov_b32_dpp v0, v1 dpp8:[0,1,2,3,4,5,6,7] fi:1",
     "v_add3_u32_e64_dpp v0, v1, v2, v3 row_shl:1",
-    "v_mov_b32_sdwa v0, v1 dst_sel:BYTE_0",
+    "v_add_f32_sdwa v0, v1, v2 dst_sel:BYTE_0",
+    "v_cmp_eq_u32_sdwa vcc, v1, v2 src0_sel:BYTE_0",
     "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, 0x1234",
     "v_dual_fmaak_f32 v0, v1, v2, 0x1234 :: v_dual_mov_b32 v1, v0",
     "v_dual_mov_b32 v0, v1 :: v_dual_fmamk_f32 v1, v0, 0x1234, v2",
