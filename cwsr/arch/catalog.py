@@ -26,7 +26,7 @@ _RDNA_REPLAY = (*_GCN_REPLAY, "IB_STS.REPLAY_W64H")
 _GFX12_1_REPLAY = ("XNACK_STATE_PRIV.FXPTR", "XNACK_STATE_PRIV.REPLAY_W64H", "XNACK_STATE_PRIV.FIRST_REPLAY")
 _FAULTS = ("TRAPSTS.EXCP[8]", "TRAPSTS.ILLEGAL_INST")
 _DEBUG_TRAPS = ("TRAPSTS.WAVE_START", "TRAPSTS.WAVE_END", "TRAPSTS.TRAP_AFTER_INST")
-_GFX8_RULES = "C1 C2 C3 H01 H02 H06 H08 H09 W01 W02 W03 W05 W06 W07 W08 W09 W10 W22 W28 W30"
+_GFX8_RULES = "C1 C2 C3 H01 H02 H06 H08 H09 H21 H22 W01 W02 W03 W05 W06 W07 W08 W09 W10 W22 W28 W30"
 
 GFX8 = Target(
     name="gfx8",
@@ -56,6 +56,9 @@ GFX8 = Target(
         descriptor="gcn",
         descriptor_swizzle_bits=1,
         m0_bounds_lds=True,
+        permute_lanes=64,
+        narrow_results="cleared",
+        half_loads_merge=False,
         vector_coherence=("glc", "slc"),
         scalar_coherence=("glc",),
         xnack_mask_users="all",
@@ -109,7 +112,12 @@ GFX9 = _derive(
     registers=register_sets.GFX9,
     queue=queues.GFX9,
     geometry={"ttmps": 16},
-    execution={"waitcnt_vm": (0, 1, 2, 3, 14, 15), "m0_bounds_lds": False, "xnack_mask_users": "vector"},
+    execution={
+        "waitcnt_vm": (0, 1, 2, 3, 14, 15),
+        "m0_bounds_lds": False,
+        "narrow_results": "mixed",
+        "xnack_mask_users": "vector",
+    },
     roles={
         "data_error": "STATUS.ECC_ERR",
         "unmaskable": _FAULTS,
@@ -151,7 +159,7 @@ GFX9_4_3 = _derive(
     ALDEBARAN,
     "gfx9_4_3",
     "gfx940 gfx941 gfx942 9.4.3 9.4.4",
-    gains="H10 H15",
+    gains="H10 H15 H23",
     loses="W16",
     processor="gfx942",
     registers=register_sets.GFX9_4_3,
@@ -180,13 +188,20 @@ NV1X = _derive(
     GFX9,
     "nv1x",
     "gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic 10.1.1 10.1.2 10.1.3 10.1.4 10.1.10",
-    gains="C4 H16 H17 H18 H19 W23 W29",
-    loses="H01 H02 H03 H04 H05 H06 H07 H08 H09 H13 H14 W03 W05 W11 W14",
+    gains="C4 H16 H17 H18 H19 H24 W23 W29",
+    loses="H01 H02 H03 H04 H05 H06 H07 H08 H09 H13 H14 H21 H22 W03 W05 W11 W14",
     processor="gfx1010",
     registers=register_sets.GFX10_1,
     queue=queues.GFX10_1,
     geometry={"wave_sizes": (32, 64), "max_shared_vgprs": 120, "allocates_sgprs": False},
-    execution={"counters": "stores", "waitcnt_lgkm": (8, 9, 10, 11, 12, 13), "descriptor": "rdna"},
+    execution={
+        "counters": "stores",
+        "waitcnt_lgkm": (8, 9, 10, 11, 12, 13),
+        "descriptor": "rdna",
+        "permute_lanes": 32,
+        "narrow_results": "kept",
+        "half_loads_merge": True,
+    },
     roles={"wave64": "IB_STS2.WAVE64", "vskip": "", "replay": _RDNA_REPLAY, "stores_recover": "", "unlikely": ()},
     protocol={"parked": _RDNA_REPLAY},
     record={"hwreg_slots": (*COMMON_SLOTS, "STATUS", "TRAPSTS", "XNACK_MASK", *_SCRATCH_SLOTS)},
@@ -198,7 +213,7 @@ GFX10 = _derive(
     "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic "
     "10.3.0 10.3.1 10.3.2 10.3.3 10.3.4 10.3.5 10.3.6 10.3.7",
     gains="W13 W15",
-    loses="C4 H16 H17 H18 H19 W09 W10 W12",
+    loses="C4 H16 H17 H18 H19 H24 W09 W10 W12",
     processor="gfx1030",
     registers=register_sets.GFX10_3,
     queue=queues.GFX10_3,
@@ -213,7 +228,7 @@ GFX11 = _derive(
     "gfx11",
     "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1154 gfx1170 gfx1171 gfx11-generic "
     "11.0.0 11.0.1 11.0.2 11.0.3 11.0.4 11.5.0 11.5.1 11.5.2 11.5.3 11.5.4 11.5.6 11.7.0 11.7.1",
-    gains="W24 W25 W26",
+    gains="H24 W24 W25 W26",
     loses="W15",
     processor="gfx1100",
     size_limit=4096,
@@ -246,6 +261,7 @@ GFX12 = _derive(
     geometry={"max_shared_vgprs": 0, "lds_unit": 512},
     execution={
         "counters": "split",
+        "permute_lanes": 64,
         "vector_coherence": ("scope:SCOPE_SYS",),
         "scalar_coherence": ("scope:SCOPE_SYS",),
         "split_barriers": True,
@@ -295,7 +311,7 @@ GFX12_1_0 = _derive(
         "named_barriers": 16,
         "clusters": True,
     },
-    execution={"descriptor": "wide", "xnack_mask_users": "vector"},
+    execution={"descriptor": "wide", "half_loads_merge": False, "xnack_mask_users": "vector"},
     roles={"replay": _GFX12_1_REPLAY},
     # The kernel's source calls ttmp10 and ttmp13 free on this chip and overwrites them on every path.
     protocol={"kept_ttmps": (4, 5, 6, 7, 8, 9, 11), "parked": _GFX12_1_REPLAY},

@@ -37,6 +37,7 @@ _RANGES = {
     "execution.waitcnt_vm": range(16),
     "execution.waitcnt_lgkm": range(16),
     "execution.descriptor_swizzle_bits": range(3),
+    "execution.permute_lanes": range(32, 65, 32),
     "protocol.kept_ttmps": range(_MOST_TTMPS),
     "record.hwreg_bytes": range(64, 4 * KIB + 1, 4),
     "record.ttmp_offset": range(-_SPARE_SGPR_BYTES, 4 * KIB + 1, 4),
@@ -64,6 +65,7 @@ _MODELLED_CHOICES = (
     "geometry.agprs",
     "execution.counters",
     "execution.descriptor",
+    "execution.narrow_results",
     "protocol.handshake",
     "protocol.chaining",
 )

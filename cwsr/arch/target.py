@@ -19,6 +19,7 @@ DEBUGGER = "ROCdbgapi architecture.cpp"
 DRIVER = "kfd_queue.c"
 LLVM = "LLVM's AMDGPU backend"
 MANUAL = "the MI200 ISA manual; inferred for other generations"
+NEWER_MANUALS = "the RDNA 3, RDNA 4 and CDNA 4 ISA manuals; inferred for other generations"
 
 LARGEST_SIZE_LIMIT = 64 * KIB
 """Ten times what any driver loads today."""
@@ -57,6 +58,9 @@ class Execution:
     descriptor: str = fact("buffer descriptor format: gcn, rdna or wide", f"{MANUAL}; {LLVM}")
     descriptor_swizzle_bits: int = fact("width of the swizzle field at the top of descriptor word 1", LLVM)
     m0_bounds_lds: bool = fact("M0 limits the address of an LDS instruction", LLVM)
+    permute_lanes: int = fact("an LDS permute stays within runs of this many lanes", NEWER_MANUALS)
+    narrow_results: str = fact("the other half of a 16-bit result's register: cleared, kept or mixed", LLVM)
+    half_loads_merge: bool = fact("a 16-bit load keeps the other half; with SRAM ECC that is undefined", LLVM)
     vector_coherence: tuple[str, ...] = fact("modifiers of a coherent vector access", HANDLER)
     scalar_coherence: tuple[str, ...] = fact("modifiers of a coherent scalar access", HANDLER)
     xnack_mask_users: str = fact("memory instructions that act on XNACK_MASK: none, vector or all", HANDLER)

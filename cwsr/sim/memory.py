@@ -29,7 +29,7 @@ def moved(addresses: Addresses, distance: int) -> Addresses:
 
 
 @cache
-def _extraction(bit: int, width: int) -> Operation:
+def extraction(bit: int, width: int) -> Operation:
     return lambda low, high=0: (low | high << 32) >> bit & (1 << width) - 1
 
 
@@ -71,7 +71,7 @@ class Region:
         if size == 4 and not address % 4:
             return self.words[(address - self.base) // 4]
         indices, bit = self._around(address, size)
-        return apply(_extraction(bit, 8 * size), *(self.words[index] for index in indices))
+        return apply(extraction(bit, 8 * size), *(self.words[index] for index in indices))
 
     def store(self, addresses: Addresses, words: Sequence[int], writer: int, size: int = 4) -> None:
         if whole := self._slice(addresses, size):

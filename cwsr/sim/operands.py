@@ -59,10 +59,11 @@ class Binder:
         reads, writes = frozenset(self.reads - {NULL}), frozenset(self.writes - {NULL})
         return Step(self.instruction, self.name, self.unit, run, self.end, reads, writes, self._registers)
 
-    def modifier(self, name: str) -> int:
-        """A modifier that no instruction asks for makes it unmodelled."""
-        self._unused.pop(name, 0)
-        return self.instruction.modifiers.get(name, 0)
+    def modifier(self, name: str, bits: int = -1) -> int:
+        """A modifier, or some bits of it. One that no instruction asks for makes it unmodelled."""
+        if left := self._unused.pop(name, 0) & ~bits:
+            self._unused[name] = left
+        return self.instruction.modifiers.get(name, 0) & bits
 
     def immediate(self, index: int) -> int:
         return self.operands[index].value & 0xFFFF if self.operands else 0

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from cwsr.arch import Target
 from cwsr.arch.registers import unpack_hwreg
-from cwsr.sim.operands import DS, SALU, SMEM, VALU, VECTOR_UNITS, VMEM, Step
+from cwsr.sim.operands import DS, DST, SALU, SMEM, VALU, VECTOR_UNITS, VMEM, Step
 from cwsr.sim.scalars import EXEC, M0, VCC, VGPRS
 
 Test = Callable[[Step], object]
 FOREVER = 1 << 30
 _VM_VSRC_BITS = 0x1C
+_SDWA_WHOLE_WORD = 6
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,17 @@ def _wide_store_data(step: Step) -> set[int]:
     return set(step.operand_registers[1])
 
 
+def _uses_dpp(step: Step) -> bool:
+    return "dpp_ctrl" in step.instruction.modifiers
+
+
+def _moves_its_result(step: Step) -> bool:
+    """It writes a byte or a half that SDWA or `op_sel` picks."""
+    modifiers = step.instruction.modifiers
+    by_op_sel = step.instruction.format == "vop3" and modifiers.get("op_sel", 0) >> DST
+    return bool(by_op_sel) or modifiers.get("dst_sel", _SDWA_WHOLE_WORD) != _SDWA_WHOLE_WORD
+
+
 def waits_for(step: Step, *names: str) -> bool:
     return step.name in names and not any(o.value for o in step.instruction.operands if o.kind == "imm")
 
@@ -92,6 +104,12 @@ def pair_hazards(target: Target) -> list[Hazard]:
         lgkm = sum(1 << bit for bit in target.execution.waitcnt_lgkm)
         waits = step.name == "s_waitcnt" and not step.instruction.operands[0].value & lgkm
         return step.unit == SALU or waits or waits_for(step, "s_waitcnt_lgkmcnt")
+
+    def sets_exec(step: Step) -> bool:
+        return valu(step) and EXEC in step.writes
+
+    def vectors_shared(first: Step, then: Step) -> set[int]:
+        return {register for register in first.writes & (then.reads | then.writes) if register >= VGPRS}
 
     store_states = 2 if target.has("H15") else 1
     return [
@@ -182,5 +200,17 @@ def pair_hazards(target: Target) -> list[Hazard]:
             lambda a: a.unit == SMEM,
             lambda a, b: a.reads & b.writes if valu(b) else None,
             cure=frees_smem,
+        ),
+        Hazard("H21", "is used with DPP", valu, lambda a, b: vectors_shared(a, b) if _uses_dpp(b) else None, 2),
+        Hazard("H22", "is needed by DPP", sets_exec, on(_uses_dpp, EXEC), 5),
+        Hazard(
+            "H23", "is used by the VALU", _moves_its_result, lambda a, b: vectors_shared(a, b) if valu(b) else None, 1
+        ),
+        Hazard(
+            "H24",
+            "is needed by a lane permute",
+            sets_exec,
+            on(lambda b: b.name.startswith("v_permlane"), EXEC),
+            cure=lambda step: valu(step) and step.name != "v_nop",
         ),
     ]

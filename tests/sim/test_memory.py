@@ -71,6 +71,20 @@ def test_vector_loads(target, load, expected):
     assert (run.faults, run["v5"]) == ([], [expected(lane) & 0xFFFF_FFFF for lane in range(run.wave.shape.wave)])
 
 
+@pytest.mark.parametrize(("target", "kept"), [("gfx900", False), ("gfx1030", True), ("gfx1250", False)])
+def test_the_other_half_of_a_16_bit_load_is_undefined_where_a_chip_can_have_sram_ecc(target, kept):
+    load = f"{OFFSETS}|v_mov_b32 v2, 7|global_load_short_d16_hi v2, v1, s[2:3]"
+    wait = "s_wait_idle" if "1250" in target else "s_waitcnt 0"
+    run = Run(target, f"{load}|{wait}|v_lshrrev_b32 v3, 16, v2|v_and_b32 v4, 0xffff, v2")
+    assert (run.faults, run["v3"][0]) == ([], FIRST_WORD)
+    assert run["v4"][0] == 7 if kept else run["v4"][0] >> 32
+
+
+def test_a_scalar_scratch_access_counts_its_register_in_64_bytes():
+    run = Run("gfx900", "s_mov_b32 s4, 2|s_scratch_load_dword s10, s[2:3], s4 offset:4|s_waitcnt 0")
+    assert (run.faults, run["s10"]) == ([], FIRST_WORD + 33)
+
+
 def test_a_store_straight_from_lds():
     fill = f"{LANE}|v_lshlrev_b32 v1, 2, v0|ds_write_b32 v1, v0|s_waitcnt 0"
     run = Run("gfx900", f"{fill}|{GCN_BUFFER}|s_mov_b32 m0, 0|buffer_store_lds_dword s[8:11], 8 lds", lds=512)

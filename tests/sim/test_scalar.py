@@ -85,6 +85,11 @@ def test_setreg_changes_only_writable_bits_and_reaches_scc():
     assert (run["scc"], run["s10"]) == (1, 0b110_0001)
 
 
+@pytest.mark.parametrize(("operation", "scc"), [("max_u32", 1), ("max_i32", 1), ("min_u32", 0), ("min_i32", 0)])
+def test_scc_after_a_tie(operation, scc):
+    assert Run("gfx1200", f"s_{operation} s4, 5, 5")["scc"] == scc
+
+
 def test_vcc_is_the_top_of_a_small_allocation_and_writes_past_it_are_dropped():
     run = Run("gfx900", "s_mov_b32 s30, 7|s_mov_b32 s40, 8|s_mov_b32 s10, s40", sgprs=32)
     assert run["vcc_lo"] == 7
@@ -92,7 +97,15 @@ def test_vcc_is_the_top_of_a_small_allocation_and_writes_past_it_are_dropped():
 
 
 @pytest.mark.parametrize(
-    "text", ["v_add_f32 v0, v0, v0", "v_add_nc_u32 v0, v0, v0 clamp", "s_getreg_b32 s0, hwreg(63)", ".long 0xffffffff"]
+    "text",
+    [
+        "v_add_f32 v0, v0, v0",
+        "v_mul_u32_u24 v0, v0, v0 clamp",
+        "v_movrels_b32_dpp v0, v1 quad_perm:[0,0,0,0] row_mask:0 bank_mask:0",
+        "v_add_nc_u16 v0.l, -1, v0.l op_sel:[1,0,0]",
+        "s_getreg_b32 s0, hwreg(63)",
+        ".long 0xffffffff",
+    ],
 )
 def test_what_is_not_modelled_stops_the_run(text):
     run = Run("gfx1100", text)

@@ -32,6 +32,11 @@ PAIRS = [
     ("H18", "gfx1010", LOAD_LDS, "s_branch 0", "s_branch 0|s_waitcnt_vscnt null, 0", STORE),
     ("H19", "gfx1010", "s_nop 0", "s_branch 63", "s_branch 64", "|".join(["s_nop 0"] * 64)),
     ("H20", "gfx1250", "s_nop 0", "s_wait_alu 1", "s_wait_alu 0", "s_getreg_b32 s5, hwreg(4)"),
+    ("H21", "gfx900", "v_mov_b32 v1, 0", "s_nop 0", "s_nop 1", "v_mov_b32_dpp v2, v1 row_mirror"),
+    ("H22", "gfx803", "v_cmpx_eq_u32 vcc, 0, v0", "s_nop 3", "s_nop 4", "v_mov_b32_dpp v2, v1 row_mirror"),
+    ("H23", "gfx942", "v_mov_b32_sdwa v1, v0 dst_sel:WORD_1", "", "s_nop 0", "v_mov_b32 v2, v1"),
+    ("H23", "gfx942", "v_add_i16 v1, v0, v0 op_sel:[0,0,1]", "", "s_nop 0", "v_mov_b32 v2, v1"),
+    ("H24", "gfx1100", "v_cmpx_eq_u32 0, v0", "v_nop", "v_mov_b32 v1, v1", "v_permlane16_b32 v2, v0, 0, 0"),
     ("W36", "gfx1200", "v_mov_b32 v1, s4", "s_mov_b32 s4, 0|", "ds_nop|" * 8, "s_mov_b32 s5, 0"),
     ("W36", "gfx1200", "v_mov_b32 v1, s4|v_mov_b32 v2, s2", "ds_nop|" * 7, "ds_nop|" * 8, "s_mov_b32 s5, 0"),
 ]

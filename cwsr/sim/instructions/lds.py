@@ -121,8 +121,7 @@ def _permute(bind: Binder) -> Run:
     locate, read, deliver = _addresses(bind, 1), bind.lane_words(2, SRC1), loader(bind, 0, Size.of(bind.name))
 
     def permute(wave: Wave, lanes: Lanes, request: Request) -> None:
-        # On RDNA, each half of a wave64 permutes on its own.
-        width = min(wave.target.geometry.wave_sizes)
+        width = min(wave.shape.wave, wave.target.execution.permute_lanes)
         others = [
             lane & -width | address // 4 % width for lane, address in zip(lanes, locate(wave, lanes), strict=True)
         ]

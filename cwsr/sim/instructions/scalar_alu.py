@@ -1,4 +1,4 @@
-"""The scalar ALU. What no shipped handler uses is inferred from the instruction's documented meaning."""
+"""The scalar ALU. Follows the RDNA 3, RDNA 4 and CDNA 4 ISA manuals; older chips are inferred to do the same."""
 
 from functools import partial
 
@@ -125,9 +125,9 @@ _CARRYING: dict[str, Operation] = {
     "s_addk_i32": lambda a, b: _overflowing(a, b, a + b),
     "s_sub_i32": lambda a, b: _overflowing(a, ~b, a - b),
     "s_min_u32": lambda a, b: _flagged(minimum(a, b), less(a, b)),
-    "s_max_u32": lambda a, b: _flagged(maximum(a, b), less(b, a)),
+    "s_max_u32": lambda a, b: _flagged(maximum(a, b), less(a, b) ^ 1),
     "s_min_i32": lambda a, b: _flagged(minimum(signed(a), signed(b)), less(signed(a), signed(b))),
-    "s_max_i32": lambda a, b: _flagged(maximum(signed(a), signed(b)), less(signed(b), signed(a))),
+    "s_max_i32": lambda a, b: _flagged(maximum(signed(a), signed(b)), less(signed(a), signed(b)) ^ 1),
     **{f"s_lshl{count}_add_u32": partial(_shift_add, count) for count in range(1, 5)},
 }
 _READS_DESTINATION = ("s_cmov", "s_bitset", "s_addk", "s_mulk")

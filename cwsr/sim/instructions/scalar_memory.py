@@ -11,6 +11,9 @@ from cwsr.sim.values import Value, ones
 from cwsr.sim.wave import RESTORE, Wave
 from cwsr.sim.words import POISON, named, pack
 
+_SCRATCH_UNIT = 64
+"""Bytes in one unit of a scratch access's offset register (CDNA 4 ISA manual)."""
+
 
 def _program_text(wave: Wave, base: Value, offset: int, size: int) -> tuple[Region, int] | None:
     """The interrupted program's code and a place in it, if that is what an address leads to."""
@@ -28,13 +31,13 @@ def _program_text(wave: Wave, base: Value, offset: int, size: int) -> tuple[Regi
     return text, distance + offset
 
 
-@instruction(SMEM, rf"s_(buffer_)?(load|store)_{SIZE}")
+@instruction(SMEM, rf"s_(buffer_|scratch_)?(load|store)_{SIZE}")
 def _transfer(bind: Binder) -> Run:
     size, stores, buffered = Size.of(bind.name), "store" in bind.name, "buffer" in bind.name
     data, base = bind.code(0, written=not stores), bind.code(1)
     fixed = bind.modifier("offset") + (bind.operands[2].value if bind.operands[2].kind == "imm" else 0)
     variable = bind.source(2) if bind.operands[2].kind != "imm" else lambda wave: 0
-    scale = size.bytes if bind.modifier("scale_offset") else 1
+    scale = _SCRATCH_UNIT if "scratch" in bind.name else size.bytes if bind.modifier("scale_offset") else 1
     coherent = is_coherent(bind, bind.target.execution.scalar_coherence)
     alignment = -min(size.bytes, 4)
 

@@ -8,14 +8,13 @@ from cwsr.arch.conventions import SCOPES
 from cwsr.bits import join_words
 from cwsr.sim.counters import Request
 from cwsr.sim.describe import describe_word
-from cwsr.sim.faults import NotModelled
 from cwsr.sim.lanewise import apply_to_rows
 from cwsr.sim.logic import TRUE
-from cwsr.sim.memory import Addresses, Region, insertion, moved
+from cwsr.sim.memory import Addresses, Region, extraction, insertion, moved
 from cwsr.sim.operands import DST, SRC0, Binder
-from cwsr.sim.values import Value, bits_of, signed
+from cwsr.sim.values import bits_of, signed
 from cwsr.sim.wave import Lanes, Row, Wave
-from cwsr.sim.words import MASK, unpack
+from cwsr.sim.words import MASK, POISON, named, pack, unpack
 
 SIZE = r"(d16_(hi_)?)?([bui](8|16)|b(32|64|96|128|256|512))"
 _CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope")
@@ -23,10 +22,6 @@ _CACHE_MODIFIERS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", 
 
 _MOST_UNKNOWN_ADDRESS_BITS = 12
 _SIGN_EXTENSIONS = {size: partial(signed, width=8 * size) for size in (1, 2)}
-
-
-def _high_half(value: Value) -> Value:
-    return value >> 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,14 +84,13 @@ def known(bind: Binder, index: int, first: int = 0, count: int = 0) -> Callable[
 def loader(bind: Binder, index: int, size: Size) -> Callable[[Wave, Lanes, list[Row], Request], None]:
     """Puts loaded rows in the operand's registers, which then wait for the request."""
     register = bind.register(index, DST, written=True)
-    if size.half is not None and bind.target.execution.descriptor == "gcn":
-        # On the generations with that descriptor, the other half's fate depends on the chip's ECC setting.
-        raise NotModelled(bind.instruction.mnemonic)
+    keeps_other_half = bind.target.execution.half_loads_merge
 
     def load(wave: Wave, lanes: Lanes, rows: list[Row], request: Request) -> None:
         first = register(wave)
         if size.half is not None and first in wave.vectors:
-            rows = [apply_to_rows(insertion(size.half, 16), [wave.vectors[first][lane] for lane in lanes], rows[0])]
+            row = wave.vectors[first] if keeps_other_half else [pack(named(POISON, "half of a 16-bit load"))]
+            rows = [apply_to_rows(insertion(size.half, 16), [row[lane % len(row)] for lane in lanes], rows[0])]
         for part, row in enumerate(rows):
             wave.put_row(first + part, lanes, row, request.kind)
         request.registers = range(first, first + len(rows))
@@ -108,7 +102,7 @@ def storer(bind: Binder, index: int, port: int, size: Size) -> Callable[[Wave, L
     """Reads the rows that a store takes from the operand."""
     parts = [bind.lane_words(index, port, part) for part in range(size.words)]
     if size.half:
-        return lambda wave, lanes, request: [apply_to_rows(_high_half, parts[0](wave, lanes))]
+        return lambda wave, lanes, request: [apply_to_rows(extraction(16, 16), parts[0](wave, lanes))]
     return lambda wave, lanes, request: [part(wave, lanes) for part in parts]
 
 

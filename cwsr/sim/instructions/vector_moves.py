@@ -1,7 +1,11 @@
-"""Vector instructions that move words unchanged."""
+"""Vector instructions that move words or halves unchanged."""
 
+from cwsr.sim.faults import NotModelled
 from cwsr.sim.instructions.registry import instruction
-from cwsr.sim.operands import CONTROL, DST, SRC0, VALU, Binder, Run
+from cwsr.sim.instructions.vector_alu import operate
+from cwsr.sim.lanewise import apply_to_rows
+from cwsr.sim.memory import extraction, insertion
+from cwsr.sim.operands import CONTROL, DST, SRC0, SRC1, VALU, Binder, Run
 from cwsr.sim.scalars import EXEC, M0
 from cwsr.sim.wave import Wave
 from cwsr.sim.words import unpack
@@ -11,13 +15,46 @@ _INDEX_MASK = 0x3FF
 
 @instruction(VALU, r"v_mov_b32|v_accvgpr_(read|write|mov)(_b32)?")
 def _move(bind: Binder) -> Run:
+    if bind.name == "v_mov_b32" and bind.instruction.modifiers:
+        return operate(bind)
     register, read = bind.register(0, DST, written=True), bind.lane_words(1, SRC0)
-    if "accvgpr" in bind.name:
-        bind.modifier("op_sel_hi")  # Their encoding has it set.
 
     def run(wave: Wave) -> None:
         lanes = wave.lanes()
         wave.put_row(register(wave), lanes, read(wave, lanes))
+
+    return run
+
+
+@instruction(VALU, "v_pk_mov_b32")
+def _move_pair(bind: Binder) -> Run:
+    bind.modifier("op_sel_hi")
+    register, chosen = bind.register(0, DST, written=True), [bind.modifier("op_sel") >> port & 1 for port in (0, 1)]
+    if any(upper and operand.kind == "const" for upper, operand in zip(chosen, bind.operands[1:], strict=True)):
+        raise NotModelled("the upper word of a packed constant")
+    reads = [bind.lane_words(1 + port, port, chosen[port]) for port in (SRC0, SRC1)]
+
+    def run(wave: Wave) -> None:
+        lanes = wave.lanes()
+        for part, row in enumerate([read(wave, lanes) for read in reads]):
+            wave.put_row(register(wave) + part, lanes, row)
+
+    return run
+
+
+@instruction(VALU, "v_swap_b16")
+def _swap_halves(bind: Binder) -> Run:
+    registers = bind.register(0, DST, written=True), bind.register(1, SRC0, written=True)
+    shifts = [16 * (operand.half == "h") for operand in bind.operands]
+
+    def run(wave: Wave) -> None:
+        lanes, places = (
+            wave.lanes(),
+            [(register(wave), shift) for register, shift in zip(registers, shifts, strict=True)],
+        )
+        halves = [apply_to_rows(extraction(shift, 16), wave.get_lanes(number, lanes)) for number, shift in places]
+        for (number, shift), half in zip(places, reversed(halves), strict=True):
+            wave.put_row(number, lanes, apply_to_rows(insertion(shift, 16), wave.get_lanes(number, lanes), half))
 
     return run
 

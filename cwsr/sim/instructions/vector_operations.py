@@ -1,4 +1,11 @@
-"""What the integer vector ALU computes in one lane. What no shipped handler uses is inferred, as for the SALU."""
+"""What the integer vector ALU computes in one lane.
+
+Follows the RDNA 3, RDNA 4 and CDNA 4 ISA manuals. What only other chips have is inferred from its name.
+"""
+
+import re
+from functools import partial, reduce
+from operator import mul, or_
 
 from cwsr.sim.instructions.arithmetic import (
     BITWISE,
@@ -12,7 +19,7 @@ from cwsr.sim.instructions.arithmetic import (
     trailing_zeros,
 )
 from cwsr.sim.lanewise import Operation
-from cwsr.sim.values import Value, ones, select, signed
+from cwsr.sim.values import Value, insert, ones, select, signed
 
 _LOW24 = 0xFF_FFFF
 
@@ -36,6 +43,39 @@ def _typed(operation: Operation, kind: str) -> Operation:
     return lambda *operands: operation(*(operand & ones(width) for operand in operands))
 
 
+def _saturated(value: Value, kind: str) -> Value:
+    width = int(kind[1:])
+    lowest = -(1 << width - 1) if kind[0] == "i" else 0
+    return minimum(maximum(value, lowest), lowest + (1 << width) - 1)
+
+
+def _clamping(operation: Operation, kind: str) -> Operation:
+    def clamped(a: Value, b: Value) -> Value:
+        exact = operation(a, b)  # Inferred: a carry out stays that of the exact result.
+        return insert(exact, (1 << int(kind[1:])) - 1, _saturated(exact, kind))
+
+    return _typed(clamped, kind)
+
+
+def _pack_saturated(kind: str, a: Value, b: Value) -> Value:
+    return _saturated(a, kind) & 0xFFFF | _saturated(b, kind) << 16
+
+
+def _distance(a: Value, b: Value) -> Value:
+    return maximum(a, b) - minimum(a, b)
+
+
+def _sum_over_fields(term: Operation, kind: str, a: Value, b: Value, base: Value) -> Value:
+    typed = _typed(term, kind)
+    return sum((typed(a >> shift, b >> shift) for shift in range(0, 32, int(kind[1:]))), start=base)
+
+
+def by_truth_table(table: int, a: Value, b: Value, c: Value) -> Value:
+    rows = (row for row in range(8) if table >> row & 1)
+    terms = [(a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c) for row in rows]
+    return reduce(or_, terms, 0)
+
+
 _ORDERED_KINDS = ("u16", "i16", "u32", "i32", "u64", "i64")
 _ORDERINGS: dict[str, Operation] = {
     "min": minimum,
@@ -52,13 +92,20 @@ _NARROW: dict[str, Operation] = {
     "subrev": lambda a, b: b - a,
     "mul_lo": lambda a, b: a * b,
     "mad": lambda a, b, c: a * b + c,
+    "mad_legacy": lambda a, b, c: a * b + c,
 }
+_DOT_PRODUCTS = ("2_u32_u16", "2_i32_i16", "4_u32_u8", "4_i32_i8", "8_u32_u4", "8_i32_i4")
 # Where an instruction has a carry out, it is the bit above the result.
 OPERATIONS: dict[str, Operation] = {
     **{f"v_{name}_{kind}": _typed(it, kind) for name, it in _ORDERINGS.items() for kind in _ORDERED_KINDS},
     **{f"v_{name}_{kind}": _typed(it, kind) for name, it in _NARROW.items() for kind in ("u16", "i16")},
     **{f"v_{name}_b16": BITWISE[name] for name in ("and", "or", "xor")},
-    "v_mov_b16": lambda a: a,
+    **{f"v_mov_b{width}": lambda a: a for width in (16, 32, 64)},
+    "v_cvt_u32_u16": lambda a: a & 0xFFFF,
+    "v_cvt_i32_i16": lambda a: signed(a, 16),
+    **{f"v_cvt_pk_{sign}16_{sign}32": _typed(partial(_pack_saturated, f"{sign}16"), f"{sign}32") for sign in "ui"},
+    **{f"v_sad_{kind}": partial(_sum_over_fields, _distance, kind) for kind in ("u8", "u16", "u32")},
+    **{f"v_dot{form}": partial(_sum_over_fields, mul, form.split("_")[2]) for form in _DOT_PRODUCTS},
     "v_not_b16": lambda a: ~a,
     "v_cndmask_b16": lambda a, b, chosen: select(chosen, b, a),
     "v_lshlrev_b16": lambda a, b: b << (a & 15),
@@ -68,7 +115,6 @@ OPERATIONS: dict[str, Operation] = {
     "v_mad_i32_i16": lambda a, b, c: signed(a, 16) * signed(b, 16) + c,
     "v_mul_hi_i32_i24": lambda a, b: signed(a, 24) * signed(b, 24) >> 32,
     "v_mul_u64": lambda a, b: a * b,
-    "v_sad_u32": lambda a, b, c: maximum(a, b) - minimum(a, b) + c,
     "v_ffbh_i32": leading_signs,
     "v_cls_i32": leading_signs,
     **{name: lambda a, b, c: signed(a) * signed(b) + signed(c, 64) for name in ("v_mad_i64_i32", "v_mad_co_i64_i32")},
@@ -96,7 +142,7 @@ OPERATIONS: dict[str, Operation] = {
     "v_mul_u32_u24": lambda a, b: (a & _LOW24) * (b & _LOW24),
     "v_mul_i32_i24": lambda a, b: signed(a, 24) * signed(b, 24),
     "v_mul_hi_u32_u24": lambda a, b: (a & _LOW24) * (b & _LOW24) >> 32,
-    "v_mul_lo_u32": lambda a, b: a * b,
+    **dict.fromkeys(("v_mul_lo_u32", "v_mul_lo_i32"), mul),
     "v_mul_hi_u32": lambda a, b: a * b >> 32,
     "v_mul_hi_i32": lambda a, b: signed(a) * signed(b) >> 32,
     "v_mad_u32_u24": lambda a, b, c: (a & _LOW24) * (b & _LOW24) + c,
@@ -118,8 +164,16 @@ OPERATIONS: dict[str, Operation] = {
     "v_alignbit_b32": lambda a, b, c: (a << 32 | b) >> (c & 31),
     "v_alignbyte_b32": lambda a, b, c: (a << 32 | b) >> 8 * (c & 3),
     "v_perm_b32": _permute_bytes,
-    "v_mov_b64": lambda a: a,
 }
+SATURATING = {
+    f"v_{name}_{kind}": _clamping(_NARROW[name], kind.removeprefix("co_"))
+    for name in ("add", "sub", "subrev")
+    for kind in ("u16", "i16", "u32", "i32", "co_u32")
+}
+"""What these compute with `clamp`."""
+PACKED = [name.replace("v_", "v_pk_", 1) for name in OPERATIONS if name.endswith("16") and "32" not in name]
+CLEAR_UPPER_HALF = re.compile(r"v_((add|sub|subrev|mul_lo)_u16|(min|max|mad_legacy|lshlrev|lshrrev|ashrrev)_[uib]16)")
+"""Where 16-bit results are of mixed styles, these do not keep the rest of their register (LLVM)."""
 LANE_COUNTS: dict[str, Operation] = {
     "v_mbcnt_lo_u32_b32": lambda mask, base, lane: population(mask & ones(min(lane, 32))) + base,
     "v_mbcnt_hi_u32_b32": lambda mask, base, lane: population(mask & ones(max(lane - 32, 0))) + base,
