@@ -7,7 +7,7 @@ from cwsr.asm import limits
 from cwsr.asm.source import Fault
 from cwsr.asm.syntax import Call, Chain, Choice, Expression, Half, Index, List, Name, String, Unary
 
-_FLOAT = r"\d++(?:\.\d*+(?:[eE][-+]?\d++)?|[eE][-+]?\d++)"
+_FLOAT = r"(?:\d++\.\d*+|\.\d++)(?:[eE][-+]?\d++)?|\d++[eE][-+]?\d++"
 _TOKEN = re.compile(
     rf'[A-Za-z_]\w*|{_FLOAT}|\.?\w+|"[^"]*"|<<=?|>>=?|::|\+\+|--|&&|\|\||[-+*/%&|^<>=!]=|\S',
     re.ASCII,
@@ -126,7 +126,7 @@ class ExpressionParser:
         if _NAME.match(token):
             self.position += 1
             return Call(token, self.expressions(")")) if self.accept("(") else Name(token)
-        if "0" <= token[:1] <= "9":
+        if "0" <= token.removeprefix(".")[:1] <= "9":
             return self._number(token)
         if self.accept("("):
             value = self.expression()

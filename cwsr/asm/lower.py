@@ -1,5 +1,6 @@
 """Rewrites one sp3 instruction in LLVM's syntax. A line that is already in that syntax stays as it is."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,7 @@ _ORDER = (
     *FLAGS_AFTER,
 )
 _RANK = {name: rank for rank, name in enumerate(_ORDER)}
+_JUMP = re.compile(r"s_(c?branch|call_|subvector_loop_)")
 _LOWEST_INLINE = -16
 _OLD_NAMES = {"inst_offset": "offset"}
 
@@ -47,7 +49,7 @@ def lower(operation: Operation, processor: Processor, warn: Callable[[str], None
     elif mnemonic.startswith("v_accvgpr_") and len(operands) == 2:
         _name_accumulator(mnemonic, operands)
     # LLVM would silently take a label's distance from the instruction; what sp3 takes is not known.
-    if (place := next(filter(is_place, operands), None)) and "branch" not in mnemonic and "_call_" not in mnemonic:
+    if (place := next(filter(is_place, operands), None)) and not _JUMP.match(mnemonic):
         raise Fault("a handler has no fixed address; use the distance between two labels", str(place))
     if "64" not in mnemonic.removesuffix("_e64"):
         operands = [_as_word(operand) for operand in operands]

@@ -34,6 +34,7 @@ RULES = {
         s_sendmsg sendmsg(MSG_SAVEWAVE) => s_sendmsg 4
         s_waitcnt vmcnt(1 + 1) & lgkmcnt(0) => s_waitcnt vmcnt(2) lgkmcnt(0)
         v_add_f32 v0, -|v[1]|, -0.5 mul:2 => v_add_f32 v0, -|v1|, -0.5 mul:2
+        v_add_f32 v0, -.5, .4e1 => v_add_f32 v0, -.5, .4e1
         tbuffer_store_format_x v1, v0, s4, 0 format:BUF_NUM_FORMAT_FLOAT format: BUF_DATA_FORMAT_32 \
             => tbuffer_store_format_x v1, off, s[4:7], 0 format:[BUF_DATA_FORMAT_32,BUF_NUM_FORMAT_FLOAT]
     """,
@@ -149,3 +150,11 @@ def test_version_code_end_and_padding(bench, cpu, size, version):
 
 def test_a_version_in_the_source_is_not_doubled(bench):
     assert len(bench.sp3("s_version UC_VERSION_GFX12 | UC_VERSION_W64_BIT", cpu="gfx1200").code.words) == 6
+
+
+@pytest.mark.parametrize(
+    "jump", ["s_cbranch_cdbgsys", "s_call_b64 s[0:1],", "s_subvector_loop_begin s0,", "s_subvector_loop_end s0,"]
+)
+def test_every_kind_of_jump_takes_a_label(bench, jump):
+    code = bench.sp3(f"{jump} L\ns_nop 0\nL:", cpu="gfx1030").code
+    assert pieces(code, written)[0] == bench.llvm(f"{jump} 1", cpu="gfx1030").code.words
