@@ -17,6 +17,7 @@ from cwsr.cli.common import (
     UNDECIDED,
     echo_json,
     echo_warning,
+    input_or_ours,
     jobs_option,
     json_option,
     targets_option,
@@ -50,7 +51,7 @@ class Result:
     behaviour: "Behaviour | None" = None
 
 
-def _compare_inputs(old_path: Path, new_path: Path, targets: list[Target]) -> Iterator[Result]:
+def _compare_inputs(old_path: Path | None, new_path: Path | None, targets: list[Target]) -> Iterator[Result]:
     inputs = read_input(old_path, targets), read_input(new_path, targets)
     before, after = ({image.target.name: image for image in found.images} for found in inputs)
     for name in before | after:
@@ -137,7 +138,7 @@ def command(
 ) -> None:
     """Compare the handlers of OLD and NEW instruction by instruction. Branches that only moved are left out.
 
-    Each is a kernel tree, a C header, a source, a raw binary or amdgpu.ko. A tree stands for its header;
+    Each is a kernel tree, a C header, a source, a raw binary, amdgpu.ko or 'ours'. A tree stands for its header;
     `cwsr check` says whether that matches its sources.
 
     Exit status: 0 identical, 1 different, 2 bad input, 3 an array is of no known target.
@@ -146,10 +147,11 @@ def command(
         results = _compare_revisions(tree, old, new, targets)
     elif new is None:
         raise click.UsageError("NEW is missing. To compare git revisions, name the tree with --git.")
-    elif not (Path(old).exists() or Path(new).exists()):
-        raise CwsrError(f"neither {old} nor {new} exists; to compare git revisions, name the tree with --git")
     else:
-        results = list(_compare_inputs(Path(old), Path(new), targets))
+        old_path, new_path = input_or_ours(Path(old)), input_or_ours(Path(new))
+        if old_path and new_path and not (old_path.exists() or new_path.exists()):
+            raise CwsrError(f"neither {old} nor {new} exists; to compare git revisions, name the tree with --git")
+        results = list(_compare_inputs(old_path, new_path, targets))
     for result in results:
         if verify and result.comparison:
             result.behaviour = _run_both(result.comparison, jobs)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from cwsr.arch import Target
-from cwsr.cli.common import echo_json, echo_warning, input_argument, json_option, targets_option
+from cwsr.cli.common import echo_json, echo_warning, input_argument, input_or_ours, json_option, targets_option
 from cwsr.errors import CwsrError
 from cwsr.inputs import read_input, with_source_lines
 from cwsr.isa.listing import as_json as instruction_as_json
@@ -78,6 +78,7 @@ def command(path: Path | None, targets: list[Target], at: int | None, base: int 
     INPUT is a kernel tree, a C header, a source, a raw binary or amdgpu.ko; left out, it is cwsr's own handlers.
     The listing of one target is in LLVM's syntax, and `cwsr asm` turns it back into the same bytes.
     """
+    path = input_or_ours(path)
     found = read_input(path, targets)
     if at is not None and len(found.images) > 1:
         names = ", ".join(image.target.name for image in found.images)

@@ -1,5 +1,6 @@
 """Reads the handler files of a git revision, without touching the work tree."""
 
+import os
 import re
 import subprocess
 from collections.abc import Iterator
@@ -46,8 +47,10 @@ def exported(tree: Path, revision: str) -> Iterator[Path]:
 
 
 def _git(folder: Path, revision: str, *arguments: str) -> bytes:
+    # A hook or `git rebase --exec` can set GIT_DIR, with which git would take `folder` for the top of the tree.
+    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     try:
-        run = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
+        run = subprocess.run(["git", "-C", folder, *arguments], env=environment, capture_output=True, check=False)
     except FileNotFoundError as error:
         raise CwsrError("comparing revisions needs git, which is not on PATH") from error
     if run.returncode:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from dataclasses import replace
 
@@ -43,6 +44,12 @@ def test_identical_inputs_of_different_kinds(cwsr, tmp_path, monkeypatch):
     assert (result.exit_code, result.stdout) == (0, "identical: gfx9\n")
 
 
+def test_ours_is_an_input(cwsr, tmp_path):
+    listing = tmp_path / "ours.s"
+    listing.write_text(cwsr("disasm", "ours", "-t", "gfx8").stdout)
+    assert cwsr("diff", listing, "ours", "-t", "gfx8").stdout == "identical: gfx8\n"
+
+
 def test_arrays_that_come_and_go(cwsr, tmp_path):
     old = write_header(tmp_path / "old.h", gfx8=(END,), gfx9=(END,))
     new = write_header(tmp_path / "new.h", gfx9=(END,), nv1x=(END,))
@@ -75,9 +82,10 @@ def repository(git, tmp_path):
     header.parent.mkdir(parents=True)
 
     def run_git(*arguments):
-        settings = ("user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false", "tag.gpgsign=false")
-        options = [word for setting in settings for word in ("-c", setting)]
-        subprocess.run([git, "-C", root, *options, *arguments], check=True, capture_output=True)
+        # Nothing of the user's applies: under a hook, GIT_DIR would send these commits to the user's repository.
+        environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        options = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        subprocess.run([git, "-C", root, *options, *arguments], env=environment, check=True, capture_output=True)
 
     def commit(tag):
         run_git("add", ".")
@@ -103,6 +111,11 @@ def test_two_revisions_or_one_and_the_work_tree(cwsr, repository):
         assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, revisions).stdout
     assert cwsr("diff", "--git", repository, "two...one").exit_code == 0
     assert cwsr("diff", "--git", repository, "HEAD", "two").exit_code == 0
+
+
+def test_revisions_from_inside_a_git_hook(cwsr, repository, monkeypatch):
+    monkeypatch.setenv("GIT_DIR", str(repository / ".git"))
+    assert "-    s_nop 1\n+    s_nop 2\n" in cwsr("diff", "--git", repository, "HEAD^!").stdout
 
 
 @pytest.mark.parametrize(
