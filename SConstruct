@@ -36,9 +36,11 @@ try:
         raise CwsrError(f"unknown variable '{name}'{hint} The variables are {', '.join(variables.keys())}")
     baselines = [path_of("baseline")] if env["baseline"] else []
     build = plan_build(select_targets(env["target"]), OUT, path_of("kernel"), baselines)
-except CwsrError as error:
+except (CwsrError, OSError) as error:
     print(error, file=sys.stderr)
     Exit(2)
+for warning in build.warnings:
+    print(warning, file=sys.stderr)
 
 # A dry run makes no folder for the signatures, and has none to keep.
 SConsignFile(str(OUT / ".sconsign") if OUT.is_dir() or not (GetOption("no_exec") or GetOption("help")) else None)
@@ -53,8 +55,9 @@ env.Replace(CWSR_NOTICE=build.notice, CWSR_BASELINE=[node(path) for path in buil
 binaries, reports = [], []
 for plan in build.plans:
     one = env.Clone(CWSR_TARGET=plan.target, CWSR_SIZE_LIMIT=plan.size_limit)
-    one["CWSR_REMOVE_ON_FAILURE"] = [node(plan.file(".h")), node(build.header)]
-    code = one.CwsrHandler([node(plan.file(suffix)) for suffix in CODE_SUFFIXES], node(plan.source))
+    one["CWSR_REMOVE_ON_FAILURE"] = headers = [node(plan.file(".h")), node(build.header)]
+    files = [node(plan.file(suffix)) for suffix in CODE_SUFFIXES]
+    code = one.CwsrHandler(files, node(plan.source), CWSR_REMOVE_ON_FAILURE=[*headers, node(plan.report)])
     report = one.CwsrVerify(node(plan.report), node(plan.source))
     header = one.CwsrHeader(node(plan.file(".h")), code[0])
     one.Depends(report, code[0])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cwsr.arch import TARGETS, Target
-from cwsr.errors import CwsrError
+from cwsr.errors import CwsrError, Diagnostic
 from cwsr.files import write_atomically
 from cwsr.handlers import source_of
 from cwsr.image import Image
@@ -53,6 +53,7 @@ class Build:
     header: Path
     notice: str
     baselines: list[Path]
+    warnings: Sequence[Diagnostic] = ()
 
 
 def plan_build(targets: Sequence[Target], out: Path, kernel: Path | None, baselines: Sequence[Path] = ()) -> Build:
@@ -65,7 +66,13 @@ def plan_build(targets: Sequence[Target], out: Path, kernel: Path | None, baseli
         plans.append(Plan(target, tree.recipe(target).source, out / target.name, tree.size_limit(target)))
     if not plans:
         raise CwsrError(f"{tree.folder} has no handler sources")
-    return Build(plans, out / HEADER_NAME, _KERNEL_NOTICE, [KERNEL_BASELINE, *baselines])
+    built = {plan.target.array_name for plan in plans}
+    warnings = [
+        Diagnostic("warning", f"the header will lack {array}, which this tree's driver needs; `cwsr check` says why")
+        for array in tree.needed_arrays
+        if means_every(targets) and array not in built
+    ]
+    return Build(plans, out / HEADER_NAME, _KERNEL_NOTICE, [KERNEL_BASELINE, *baselines], warnings)
 
 
 def verify_command(

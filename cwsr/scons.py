@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Nodes = Sequence[Any]
 Step = Callable[[Nodes, Nodes, Any], bool]
 
-_INCLUDE = r'(?:#[ \t]*include|\.include|\.incbin)[ \t]*["<]([^">\r\n]+)[">]'
+_INCLUDE = r'(?:#[ \t]*include|(?i:\.include|\.incbin))[ \t]*["<]([^">\r\n]+)[">]'
 _PACKAGE = Path(__file__).parent
 
 

@@ -94,7 +94,9 @@ def test_a_failure_leaves_no_header(built, old, new, message):
     source.write_text(source.read_text().replace(old, new))
     run = scons(built, "target=gfx8")
     assert (run.returncode != 0, message in run.stdout, "Traceback" in run.stdout) == (True, True, False)
-    assert not {"cwsr_trap_handler.h", "gfx8/cwsr_trap_gfx8.h"} & set(outputs(built / "out"))
+    left = outputs(built / "out")
+    assert not {"cwsr_trap_handler.h", "gfx8/cwsr_trap_gfx8.h"} & set(left)
+    assert b'"status": "pass"' not in left.get("gfx8/verify.json", b"")
 
 
 @pytest.mark.parametrize(
@@ -103,6 +105,7 @@ def test_a_failure_leaves_no_header(built, old, new, message):
         ("traget=gfx8", 2, "target, kernel"),
         ("target=gfx13", 2, "gfx12_1_0"),
         ("kernel=nowhere", 2, "no such folder"),
+        pytest.param("kernel=" + "x" * 300, 2, "xxx", id="a name that the system refuses"),
         ("-h", 0, "kernel="),
         ("-n", 0, "assemble out/gfx12_1_0"),
     ],
@@ -110,6 +113,7 @@ def test_a_failure_leaves_no_header(built, old, new, message):
 def test_runs_that_build_nothing(tmp_path, argument, status, words):
     run = scons(copy_checkout(tmp_path), argument)
     assert (run.returncode, words in run.stdout, (tmp_path / "out").exists()) == (status, True, False)
+    assert 'File "' not in run.stdout
 
 
 @pytest.mark.parametrize(("tree", "target", "known"), [("6.12", "gfx12", "W46"), ("newest", "gfx8", "save:vgprs")])
@@ -125,6 +129,21 @@ def test_cwsr_build_fails_on_a_finding_that_is_not_known(cwsr, kernels, tmp_path
     result = cwsr("build", "-t", "gfx9", "--kernel", kernels["6.12"], "-o", tmp_path)
     assert (result.exit_code, "W14:MODE.VSKIP" in result.output) == (1, True)
     assert not list(tmp_path.rglob("cwsr_trap*.h"))
+
+
+def test_a_source_that_cannot_be_used_is_not_passed_over(built, cwsr, kernels, tmp_path):
+    tree = shutil.copytree(Tree(kernels["6.1"]).folder, tmp_path / "amdkfd")
+    assert "will lack" not in scons(built, "-n", f"kernel={tree}").stdout
+    source = tree / "cwsr_trap_handler_gfx10.asm"
+    source.write_text(source.read_text(), encoding="utf-16")
+    assert "will lack cwsr_trap_nv1x_hex" in scons(built, "-n", f"kernel={tree}").stdout
+    assert "will lack" not in scons(built, "-n", f"kernel={tree}", "target=gfx8").stdout
+    assert "read as UTF-8" in cwsr("check", tree, "-t", "nv1x").stderr
+
+    (tree / "cwsr_trap_handler_gfx8.asm").write_text("oops")
+    result = cwsr("build", "--kernel", tree, "-o", built / "out")
+    assert (result.exit_code, "will lack cwsr_trap_nv1x_hex" in result.stderr) == (2, True)
+    assert not (built / "out/gfx8/verify.json").exists()
 
 
 def test_the_tool_in_another_project(tmp_path):
@@ -148,3 +167,14 @@ def test_the_tool_in_another_project(tmp_path):
     (tmp_path / "src/inc/delay.inc").write_text("#define DELAY BASE\n")
     assert delay(5) == 5
     assert (tmp_path / "build/layout.h").exists()
+
+
+def test_llvm_directives_are_scanned_in_any_case(tmp_path):
+    (tmp_path / "my.s").write_text('.INCLUDE "body.inc"\n')
+    (tmp_path / "SConstruct").write_text(
+        "import cwsr.scons\nEnvironment(tools=[cwsr.scons.generate]).CwsrHandler('k.bin', 'my.s', CWSR_TARGET='gfx9')"
+    )
+    for count in (1, 2):
+        (tmp_path / "body.inc").write_text("s_nop 0\n" * count)
+        assert scons(tmp_path).returncode == 0
+        assert (tmp_path / "k.bin").stat().st_size == 4 * count

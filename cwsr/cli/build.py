@@ -29,6 +29,7 @@ from cwsr.verify.text import DISCLAIMER
 
 def _build_one(build: Build, plan: Plan, jobs: int) -> tuple[Image, str]:
     plan.file(".h").unlink(missing_ok=True)
+    plan.report.unlink(missing_ok=True)
     assembly = assemble_source(plan.source, plan.target)
     echo_warnings(assembly.warnings)
     image = assembly.image
@@ -61,6 +62,7 @@ def _build_one(build: Build, plan: Plan, jobs: int) -> tuple[Image, str]:
 def command(targets: list[Target], output: Path, kernel: Path | None, baselines: tuple[Path, ...], jobs: int) -> None:
     """Assemble and verify handlers, and write their headers: what scons does, with no SConstruct."""
     build = plan_build(targets, output, kernel, baselines)
+    echo_warnings(build.warnings)
     for baseline in baselines:
         read_baseline(baseline)
     if kernel and build.header.resolve().parent == build.plans[0].source.resolve().parent:

@@ -26,6 +26,11 @@ class SizeLimits:
             array: self._value(limit) for array, limit in _ASSERTION.findall(_text(folder / "kfd_device.c"))
         }
 
+    @property
+    def arrays(self) -> list[str]:
+        """The driver asserts the size of each array that it loads."""
+        return [name for name in self._asserted if name.startswith("cwsr_trap_")]
+
     def of(self, array: str) -> int | None:
         """None if the tree does not say."""
         return self._asserted.get(array) or self._constants.get(_ROOM)

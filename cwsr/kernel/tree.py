@@ -48,8 +48,8 @@ class Tree:
         if recipe := self.find_recipe(target):
             return recipe
         name, chips = usual_source(target)
-        reason = f"{name} does not define {chips[0]}" if (self.folder / name).is_file() else f"{name} is missing"
-        raise CwsrError(f"{self.folder} has no source for {target.name}: {reason}")
+        reason = f"(read as UTF-8) does not define {chips[0]}" if (self.folder / name).is_file() else "is missing"
+        raise CwsrError(f"{self.folder} has no source for {target.name}: {name} {reason}")
 
     def find_recipe(self, target: Target) -> Recipe | None:
         # A generation can start out in the source of the one before.
@@ -64,6 +64,11 @@ class Tree:
 
     def size_limit(self, target: Target, array: str = "") -> int:
         return self._size_limits.of(array or target.array_name) or target.size_limit
+
+    @property
+    def needed_arrays(self) -> list[str]:
+        """Those without which its driver does not compile."""
+        return self._size_limits.arrays
 
     @cached_property
     def _size_limits(self) -> "SizeLimits":
