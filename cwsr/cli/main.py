@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from importlib import import_module
@@ -94,5 +95,6 @@ def run() -> None:
         gc.disable()
         atexit.register(gc.freeze)
     # A file's name need not be text in the terminal's encoding.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(main(prog_name="cwsr"))

@@ -1,5 +1,6 @@
 import shlex
 import subprocess
+import sys
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -151,3 +152,8 @@ def test_another_clang_is_probed(cwsr, source, monkeypatch, script, message):
     assert result.exit_code == (2 if message else 0)
     assert message in result.stderr
     assert ("unset it" in result.stderr) == bool(message)
+
+
+def test_a_closed_standard_output_is_no_obstacle(source):
+    run = subprocess.run(f"{shlex.quote(sys.executable)} -m cwsr asm k.asm -t gfx9 -o k.bin >&-", shell=True)
+    assert (run.returncode, source.with_suffix(".bin").exists()) == (0, True)
