@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cwsr.sim.counters import FLAT, LDS, LOAD, SCALAR, STORE, Request
+from cwsr.sim.counters import LDS, LOAD, SCALAR, STORE, Request
 from cwsr.sim.memory import Addresses, LdsAccess, Region, overlap, span
 from cwsr.sim.scalars import M0
 from cwsr.sim.wave import Wave
@@ -46,12 +46,12 @@ def reach(wave: Wave, touched: range, kind: str, stores: bool, coherent: bool) -
     region = find_region(wave, touched, stores)
     if region is wave.record and not coherent:
         wave.machine.incoherent.setdefault(wave.pc, (wave, stores, touched.start - region.base))
-    others = (STORE, FLAT, SCALAR) if kind == SCALAR else (SCALAR,)
-    for request in wave.counters.in_flight(*others):
-        if overlap(request.stored, touched):
-            earlier = wave.machine.program.describe(request.offset)
-            wave.fault("wait", "memory", f"memory is used while a store to it is in flight ({earlier})")
-            break
+    request = wave.counters.scalar_store_to(touched)
+    if kind == SCALAR and not request:
+        request = next((each for each in wave.counters.in_flight(STORE) if overlap(each.stored, touched)), None)
+    if request:
+        earlier = wave.machine.program.describe(request.offset)
+        wave.fault("wait", "memory", f"memory is used while a store to it is in flight ({earlier})")
     return region
 
 

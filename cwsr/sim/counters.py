@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cwsr.arch import Target
+from cwsr.bits import WORD
 
 # Kinds of request. Those of the first three finish in the order of issue; the others in any order.
 LOAD, STORE, LDS, SCALAR, MESSAGE, FLAT = "load", "store", "lds", "scalar", "message", "flat"
@@ -36,11 +37,15 @@ class Counters:
             self.queues[STORE] = self.queues[LOAD]
         self.pending: dict[int, Request] = {}
         self.stalls = self.transfers = 0
+        self._scalar_stores: dict[int, Request] = {}
+        """Those in flight, by the address of each word. A handler can have thousands."""
 
     def issue(self, request: Request) -> None:
         request.round_trips = 0 if request.kind == MESSAGE or request.free else self.stalls + 1
         self.transfers += request.round_trips > 0
         self.queues[request.kind].append(request)
+        if request.kind == SCALAR:
+            self._scalar_stores.update(dict.fromkeys(request.stored[::WORD], request))
         for register in request.registers:
             self.pending[register] = request
 
@@ -50,6 +55,8 @@ class Counters:
             queue = self.queues[kind]
             while len(queue) > allowed and (allowed == 0 or kind in ORDERED):
                 self._finish(queue.popleft())
+        if not self.queues[SCALAR]:
+            self._scalar_stores.clear()
 
     def _finish(self, request: Request) -> None:
         self.stalls = max(self.stalls, request.round_trips)
@@ -65,6 +72,10 @@ class Counters:
     def cancel(self, request: Request) -> None:
         self.forget(request)
         self.queues[request.kind].remove(request)
+
+    def scalar_store_to(self, touched: range) -> Request | None:
+        words = range(touched.start & -WORD, touched.stop, WORD) if self._scalar_stores else ()
+        return next(filter(None, map(self._scalar_stores.get, words)), None)
 
     def in_flight(self, *kinds: str) -> Iterator[Request]:
         return (request for kind in kinds for request in self.queues[kind] if request.kind == kind)

@@ -6,6 +6,7 @@ however a handler packs, shifts or adds a bit, it has survived exactly when its 
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 FALSE, TRUE = 0, 1
@@ -122,6 +123,17 @@ def _nodes_of(function: int) -> Iterator[int]:
 def support(function: int) -> set[int]:
     """The ranks of the variables that the function depends on."""
     return {_nodes[node][0] for node in _nodes_of(function)}
+
+
+_remembered_support = lru_cache(maxsize=16)(support)
+dependent_tables.append(_remembered_support.cache_clear)
+
+
+def compatible(small: int, large: int) -> bool:
+    """Whether both can hold. If they share no variable, that is clear without writing down where."""
+    if FALSE in (small, large):
+        return False
+    return support(small).isdisjoint(_remembered_support(large)) or both(small, large) != FALSE
 
 
 def is_larger(function: int, nodes: int) -> bool:

@@ -1,6 +1,6 @@
 """One way through a handler, and the contents for which it goes that way."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from cwsr.sim import logic
 from cwsr.sim.logic import FALSE, TRUE, TooComplex
@@ -24,11 +24,11 @@ class Path:
         """The contents on this path for which the value is not zero."""
         return logic.both(truth(value), self.assumption)
 
-    def _where_bits_are_set(self, value: Unknown) -> Iterator[int]:
-        return (found for bit in value.bits if (found := logic.both(bit, self.assumption)) != FALSE)
+    def allows(self, function: int) -> bool:
+        return logic.compatible(function, self.assumption)
 
     def possible(self, value: Value) -> bool:
-        return any(self._where_bits_are_set(value)) if isinstance(value, Unknown) else value != 0
+        return any(map(self.allows, value.bits)) if isinstance(value, Unknown) else value != 0
 
     def somewhere(self, value: Value) -> int:
         """Like `where`, but it settles for some of those contents if all are too many to write down."""
@@ -36,7 +36,7 @@ class Path:
             return self.where(value)
         except TooComplex:
             assert isinstance(value, Unknown)
-            return next(self._where_bits_are_set(value), FALSE)
+            return logic.both(next(filter(self.allows, value.bits), FALSE), self.assumption)
 
     def decide(self, value: Value) -> bool:
         """Whether the value is not zero."""

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cwsr.sim import logic
 from cwsr.sim.describe import describe_bits, describe_row
 from cwsr.sim.faults import Fault
-from cwsr.sim.logic import FALSE
 from cwsr.sim.values import Value, bits_of
 from cwsr.sim.wave import Wave
 from cwsr.sim.words import MASK, origin, unpack
@@ -50,8 +48,7 @@ class Judge:
         wave.machine.report(Fault(self.check, state, whose + message + unwritten, wave.phase, writer, when, extent))
 
     def _wrong_bits(self, difference: Value) -> int:
-        assumption = self.wave.path.assumption
-        return sum(1 << bit for bit, it in enumerate(bits_of(difference, 32)) if logic.both(it, assumption) != FALSE)
+        return sum(1 << bit for bit, it in enumerate(bits_of(difference, 32)) if self.wave.path.allows(it))
 
     def word(
         self, name: str, got: Value, wanted: Value, writer: int | None, mask: int = MASK, format: str = ""

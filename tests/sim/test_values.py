@@ -65,6 +65,18 @@ def test_a_word_that_is_taken_apart_and_put_together_is_the_same_word():
     assert unpack(pack(x ^ x)) == 0
 
 
+def test_what_is_possible_depends_on_the_path():
+    x, y = unknowns()
+    path = Path(truth(equal(x & 3, 1)))
+    assert [path.possible(value) for value in (x & 1, x & 2, y & 2, x & y & 2, x & 6)] == [
+        True,
+        False,
+        True,
+        False,
+        True,
+    ]
+
+
 def test_a_decision_leaves_the_other_outcome_as_a_fork():
     x, _ = unknowns()
     path = Path()
