@@ -4,15 +4,18 @@ import re
 from dataclasses import dataclass, fields
 
 from cwsr.arch import Shape, Target
+from cwsr.arch.conventions import FIRST_NAMED_BARRIER
 from cwsr.arch.shape import make_shape
 from cwsr.errors import CwsrError, did_you_mean
+from cwsr.sim.barriers import CLUSTER, GROUP, complete_flag
 from cwsr.verify.fixups import SAMPLES
 
 DIMENSIONS = tuple(field.name for field in fields(Shape))
 _LETTERS = dict(zip(DIMENSIONS, ("w", "v", "a", "sh", "s", "l", "g"), strict=True))
 BOUNDARIES = (
     *("start", "vgprs-128", "vgprs", "agprs", "shared_vgprs"),
-    *("sgprs-0", "sgprs-128", "sgprs", "sgprs-384", "hwregs-0", "ttmps-0", "lds-0", "lds"),
+    *("sgprs-0", "sgprs-128", "sgprs", "sgprs-384", "hwregs-0", "ttmps-0"),
+    *("named_barriers-0", "lds-0", "lds"),
 )
 """The middle of a part of the record, or this many bytes into it."""
 ORDINARY_TRAPS = {"host-trap": 0, "s-trap": 4, "exception": -8}
@@ -32,7 +35,9 @@ def event_fields(target: Target) -> dict[str, str]:
         "save-request": target.roles.save_request,
         "host-trap": target.roles.host_trap_request,
         "priority": target.roles.priority if target.has("W03") else "",
-        "barrier": "STATE_PRIV.BARRIER_COMPLETE" if target.execution.split_barriers else "",
+        "barrier": complete_flag(GROUP) if target.execution.split_barriers else "",
+        "named-barrier": complete_flag(FIRST_NAMED_BARRIER) if target.geometry.named_barriers else "",
+        "cluster-barrier": complete_flag(CLUSTER) if target.geometry.clusters else "",
     }
     return {name: field for name, field in events.items() if field}
 

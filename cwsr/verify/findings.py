@@ -80,12 +80,15 @@ class Report:
         return {"target": self.target, "status": self.status} | asdict(self)
 
 
+def is_warning(fault: Fault) -> bool:
+    return fault.check in _WARNING_CHECKS or fault.state in _WARNING_STATES
+
+
 def make_finding(program: Program, fault: Fault, condition: Sequence[str], case: str) -> Finding:
     if fault.check == UNMODELLED:
         severity = UNDECIDED
     else:
-        mild = fault.check in _WARNING_CHECKS or fault.state in _WARNING_STATES or UNLIKELY in condition
-        severity = WARNING if mild else ERROR
+        severity = WARNING if is_warning(fault) or UNLIKELY in condition else ERROR
     when, offset = ",".join(condition) or "always", fault.offset
     name = f"{fault.check}:{'/'.join(filter(None, (fault.state, fault.extent)))}:{when}"
     if offset is None:

@@ -52,9 +52,10 @@ def check_route(wave: Wave, entry: State) -> None:
         return
     # W47 lets a save go ahead of a host trap.
     yields = requested & field(roles.host_trap) if target.has("W47") else 0
+    fate = "is saved" if wave.ending == "saved" else "ends"
     for name, cause in causes.items():
         excused = yields if name in (roles.host_trap, "halted-host-trap") else 0
-        wave.fault("route", name, f"{name} should reach the second level, but the wave is saved", cause & ~excused)
+        wave.fault("route", name, f"{name} should reach the second level, but the wave {fate}", cause & ~excused)
     if wave.history.request_raised:
         wave.fault("route", "poll", "a running wave waits for a save request", zero(waits))
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 from cwsr.arch import Shape, Target
 from cwsr.arch.shape import legal_values, make_shape
@@ -12,6 +12,9 @@ from cwsr.verify.stage import parts_of
 _DENSE = 12
 """Loops are unrolled, so what is left over matters: this many of the smallest sizes are all tried."""
 _USUAL_VGPRS = 16
+_MOST = 1 << 20
+_DETOURS = ("halted", "vskip", "xnack-error", "no-trap-en", "no-vgprs", "barrier-first", "early-save")
+"""Each leads a save off its usual way, and so perhaps past the test for another."""
 
 
 def _nearest(target: Target, shape: Shape, **wanted: int) -> Shape:
@@ -33,7 +36,7 @@ def _sampled(values: range) -> list[int]:
 def _shapes(target: Target, wave: int) -> Iterator[Shape]:
     least = make_shape(target, wave=wave)
     usual = _nearest(target, least, vgprs=_USUAL_VGPRS, agprs=0)
-    granule, most = target.geometry.lds_granule, 1 << 20
+    granule = target.geometry.lds_granule
     for vgprs in legal_values(target, "vgprs", least):
         yield _nearest(target, least, vgprs=vgprs, agprs=0)
     yield from (replace(least, agprs=agprs) for agprs in _sampled(legal_values(target, "agprs", least)))
@@ -48,11 +51,11 @@ def _shapes(target: Target, wave: int) -> Iterator[Shape]:
         yield _nearest(target, least, vgprs=vgprs, lds=units * granule)
     for waves, lds in product((2, 3, 4), (0, granule)):
         yield replace(usual, waves=waves, lds=lds)
-    yield _nearest(target, usual, waves=most, lds=granule)
+    yield _nearest(target, usual, waves=_MOST, lds=granule)
     yield replace(least, waves=2, lds=granule)
     yield _nearest(target, least, shared_vgprs=8, lds=granule)
-    yield _nearest(target, least, vgprs=136, agprs=24, shared_vgprs=most, lds=5 * granule, waves=2)
-    yield _nearest(target, least, vgprs=most, agprs=most, lds=most, waves=2)
+    yield _nearest(target, least, vgprs=136, agprs=24, shared_vgprs=_MOST, lds=5 * granule, waves=2)
+    yield _nearest(target, least, vgprs=_MOST, agprs=_MOST, lds=_MOST, waves=2)
 
 
 def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]]]:
@@ -73,28 +76,31 @@ def _moments(target: Target, wave: int) -> Iterator[tuple[Shape, tuple[str, ...]
         yield small, (trap, f"code={code}")
     yield full, ("top-bit",)
     yield full, ("xnack-error", "top-bit")
-    for trait in ("halted", "vskip", "reversed", "barrier-first", "early-save", "edit", "again", "no-signals"):
+    for trait in (*_DETOURS, "reversed", "edit", "again", "no-signals"):
         yield pair, (trait,)
-    yield replace(small, waves=2), ("reversed",)
+    for detours in (("reversed",), ("xnack-error",), *combinations(_DETOURS, 2)):
+        yield replace(small, waves=2), detours
     yield pair, ("xnack-error", "allow-replay")
     yield small, ("allow-replay",)
     yield replace(small, lds=granule), ("vskip",)
     yield _nearest(target, small, agprs=8), ("vskip",)
-    for shape in (least, small, usual, replace(usual, lds=granule), replace(full, lds=0), pair):
+    for shape in (least, small, usual, replace(usual, lds=granule), replace(full, lds=0)):
         yield shape, ("xnack-error",)
     yield _nearest(target, small, agprs=8), ("xnack-error",)
     for shape, count in product((least, small), (8, 16)):
         yield _nearest(target, shape, shared_vgprs=count), ("xnack-error",)
     yield _nearest(target, full, vgprs=136, sgprs=16, lds=9 * granule), ("xnack-error",)
+    yield _nearest(target, least, vgprs=_MOST, agprs=_MOST), ("xnack-error",)
+    yield _nearest(target, small, lds=_MOST), ("xnack-error",)
     for where in BOUNDARIES:
         if where == "start" or parts_of(target, full, True)[where.partition("-")[0]]:
-            yield full, (f"boundary={where}",)
+            yield from ((shape, (f"boundary={where}",)) for shape in (full, pair))
             yield _nearest(target, full, vgprs=8, agprs=8, lds=granule), ("xnack-error", f"boundary={where}")
     yield _nearest(target, full, vgprs=136, lds=21 * granule), ("boundary=lds",)
     for event in (trait for trait in traits if trait.startswith("event=")):
         yield small, ("trap", event)
         # A barrier cannot complete in a restore until its waves are back: early-signal covers that.
-        if event != "event=barrier":
+        if not event.endswith("barrier"):
             yield small, (event,)
     for order in ((), ("reversed",)):
         for trait in ("no-vgprs", "late-signal", "early-signal", "upper-bits", "no-signals"):

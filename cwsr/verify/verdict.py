@@ -1,6 +1,6 @@
 """From the outcomes of the cases to a report."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,20 +10,23 @@ from cwsr.sim.wave import RESTORE, TRAP
 from cwsr.verify.cases import DIMENSIONS
 from cwsr.verify.conditions import find_patterns
 from cwsr.verify.explore import Outcome
-from cwsr.verify.findings import SEVERITIES, Coverage, Finding, Report, make_finding
+from cwsr.verify.findings import SEVERITIES, Coverage, Finding, Report, is_warning, make_finding
 from cwsr.verify.hazards import hazard_faults
 from cwsr.verify.placement import code_offsets, placement_faults
 
 
 def _hazard_findings(program: Program, outcomes: Sequence[Outcome], phase: str) -> Iterator[Finding]:
     edges = set().union(*(outcome.edges[phase] for outcome in outcomes))
-    faults = list(dict.fromkeys(hazard_faults(program, edges, phase)))
-    places = Counter((check, state) for check, state, _ in {(each.check, each.state, each.offset) for each in faults})
-    for fault in {(each.check, each.state): each for each in reversed(faults)}.values():
-        case = next(each.case for each in outcomes if any(start == fault.offset for start, _ in each.edges[phase]))
-        count = places[fault.check, fault.state]
-        fault = replace(fault, message=fault.message + (f"; {count} places in all" if count > 1 else ""))
-        yield make_finding(program, fault, [f"{phase}-entry"], case.id(program.target))
+    places: dict[tuple[str, str], dict[int | None, Fault]] = defaultdict(dict)
+    for fault in hazard_faults(program, edges, phase):
+        places[fault.check, fault.state].setdefault(fault.offset, fault)
+    for first, *others in (each.values() for each in places.values()):
+        # A baseline that accepts an error must not accept more places of it, so each has an id of its own.
+        if others and is_warning(first):
+            first, others = replace(first, message=f"{first.message}; {len(others) + 1} places in all"), []
+        for fault in (first, *(replace(each, extent=f"place{number}") for number, each in enumerate(others, 2))):
+            case = next(each.case for each in outcomes if any(start == fault.offset for start, _ in each.edges[phase]))
+            yield make_finding(program, fault, [f"{phase}-entry"], case.id(program.target))
 
 
 def _findings(saver: Program, restorer: Program, outcomes: Sequence[Outcome], skipped: int) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cwsr import api
+from cwsr.arch import TARGETS
 from cwsr.kernel.tree import Tree
 from tests.verify.mutate import edit
 
@@ -115,6 +116,38 @@ def edited_tree(kernels, tmp_path, name, old, new):
     assert text.count(old) == 1
     source.write_text(text.replace(old, new))
     return folder
+
+
+# Target, source, old text, new text, and the start of the id. Each shows only where two circumstances meet.
+RARE_FAULTS = {
+    "two marks": (
+        "gfx11",
+        "gfx10",
+        "s_bitcmp1_b32\ts_save_pc_hi, 30",
+        "s_lshr_b32 ttmp2, ttmp1, 30\ns_cmp_eq_u32 ttmp2, 1",
+        "W24:barrier:barrier-first,early-save",
+    ),
+    "released and polling": (
+        "gfx11",
+        "gfx10",
+        "s_bitcmp1_b32\ts_save_status, SQ_WAVE_STATUS_NO_VGPRS_SHIFT",
+        "s_and_b32 ttmp2, s_save_status, 0x1002000\ns_cmp_eq_u32 ttmp2, 0x1000000",
+        "W26:STATUS.NO_VGPRS:halted,no-vgprs",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RARE_FAULTS)
+def test_the_sweep_crosses_circumstances(kernels, tmp_path, name):
+    target, source, old, new, start = RARE_FAULTS[name]
+    report = api.verify(Tree(edited_tree(kernels, tmp_path, source, old, new)).assemble(TARGETS[target]).image)
+    assert any(each.id.startswith(start) for each in report.findings), report
+
+
+def test_a_trap_exit_may_not_write_the_cluster_flag(kernels):
+    wider = edit(api.load(kernels["newest"], "gfx12_1_0"), "STATE_PRIV, 9, 7", "STATE_PRIV, 9, 8")
+    report = api.verify(wider, case="w32-v16+trap+event=cluster-barrier")
+    assert any(each.id.startswith("return:STATE_PRIV/CLUSTER_BARRIER_COMPLETE") for each in report.findings)
 
 
 def test_the_agpr_fault_goes_when_its_source_is_fixed(kernels, tmp_path, cwsr):

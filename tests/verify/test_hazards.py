@@ -2,9 +2,10 @@
 
 import pytest
 
+from cwsr import api
 from cwsr.sim.wave import RESTORE
 from cwsr.verify.hazards import hazard_faults
-from tests.sim.harness import Run
+from tests.sim.harness import Run, image_of
 
 BUFFER = "s_mov_b32 s8, s2|s_or_b32 s9, s3, 0x40000|s_mov_b32 s10, 64|s_mov_b32 s11, 0x10807fac|v_mov_b32 v0, 0|s_nop 7"
 STORE = "buffer_store_dword v0, off, s[8:11], s4"
@@ -53,6 +54,17 @@ def rules_broken(target, text):
 def test_hazard(rule, target, first, short, enough, second):
     assert rules_broken(target, f"{first}|{short}|{second}") == {rule}
     assert rules_broken(target, f"{first}|{enough}|{second}") == set()
+
+
+def test_an_accepted_hazard_does_not_hide_another_place_of_it():
+    pair = "s_setreg_b32 hwreg(1, 0, 4), ttmp2|s_getreg_b32 ttmp2, hwreg(1)"
+    once, twice = (
+        api.verify(image_of("gfx9", f"{pair}|s_nop 1|" * count + "s_endpgm"), case="w64-v8") for count in (1, 2)
+    )
+    accepted = twice.accepting([finding.id for finding in once.findings])
+    assert [(each.id, each.offset) for each in accepted.findings if not each.known] == [
+        ("H01:MODE/place2:trap-entry", 16)
+    ]
 
 
 def test_a_hazard_is_seen_across_a_taken_branch():
