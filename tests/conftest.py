@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from cwsr.cli.main import main
 from cwsr.verify import verify
 
-settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
-settings.register_profile("long", deadline=None, database=None, max_examples=5000)
+UNTIMED = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
+settings.register_profile("quick", UNTIMED, derandomize=True, max_examples=60)
+settings.register_profile("long", UNTIMED, max_examples=5000)
 settings.load_profile(os.environ.get("CWSR_HYPOTHESIS_PROFILE", "quick"))
 
 KERNELS = Path(os.environ.get("CWSR_KERNELS", Path.home() / ".cache/cwsr-kernels"))

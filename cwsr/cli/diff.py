@@ -28,6 +28,7 @@ from cwsr.diff.revisions import exported, range_ends
 from cwsr.errors import CwsrError
 from cwsr.image import Image
 from cwsr.inputs import read_input, with_source_lines
+from cwsr.kernel.arrays import short_name
 
 if TYPE_CHECKING:
     from cwsr.diff.behaviour import Behaviour
@@ -67,7 +68,7 @@ def _compare_inputs(old_path: Path | None, new_path: Path | None, targets: list[
             old = with_source_lines(old, old_path, lambda message: echo_warning(f"old input: {message}"))
             yield Result(name, "differs", old, new, compare(old, new))
     for array in dict.fromkeys(array for found in inputs for array in found.unknown_arrays):
-        yield Result(array, "undecided")
+        yield Result(short_name(array), "undecided")
 
 
 def _compare_revisions(tree: Path, old: str, new: str | None, targets: list[Target]) -> list[Result]:

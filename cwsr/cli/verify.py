@@ -29,6 +29,7 @@ from cwsr.files import write_atomically
 from cwsr.formats import parse_defines
 from cwsr.image import Image
 from cwsr.inputs import load_images, read_input, with_source_lines
+from cwsr.kernel.arrays import short_name
 from cwsr.layout import build_area
 from cwsr.verify.baseline import accepted_ids, read_baseline, write_baseline
 from cwsr.verify.cases import parse_case
@@ -142,7 +143,7 @@ def command(
     for array in given.unknown_arrays:
         message = unknown_array_text(array)
         finding = {"id": "unmodelled:target:always", "severity": "undecided", "message": message}
-        results.append({"target": array, "status": INCOMPLETE, "findings": [finding]})
+        results.append({"target": short_name(array), "status": INCOMPLETE, "findings": [finding]})
         if not as_json:
             click.echo(f"{_style('UNDECIDED', 'magenta')} {message}")
     if new_baseline:

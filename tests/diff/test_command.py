@@ -62,7 +62,7 @@ def test_an_array_of_unknown_name_is_undecided(cwsr, tmp_path):
     header = write_header(tmp_path / "a.h", gfx8=(END,), gfx9=(END,))
     header.write_text(header.read_text().replace("gfx8", "gfx99"))
     result = cwsr("diff", header, header, "--json")
-    assert (result.exit_code, statuses(result)) == (3, {"gfx9": "identical", "cwsr_trap_gfx99_hex": "undecided"})
+    assert (result.exit_code, statuses(result)) == (3, {"gfx9": "identical", "gfx99": "undecided"})
 
 
 def test_json_gives_each_line(cwsr, tmp_path):

@@ -179,3 +179,12 @@ def test_a_flipped_bit_gives_a_verdict(ours, data):
     words[index] ^= 1 << data.draw(st.integers(0, 31))
     report = api.verify(replace(ours, words=tuple(words)), case="w32-v8-l512")
     assert (report.status == "pass") == all(each.severity == "warning" for each in report.findings)
+
+
+def test_an_array_of_unknown_name_is_undecided(cwsr, tmp_path):
+    path = tmp_path / "two.h"
+    path.write_text(
+        "".join(f"static const uint32_t cwsr_trap_{name}_hex[] = {{0xbf810000}};\n" for name in ("gfx9", "gfx99"))
+    )
+    results = json.loads(cwsr("verify", path, "--json", "--case", "w64-v4").stdout)["results"]
+    assert [(each["target"], each["status"]) for each in results] == [("gfx9", "fail"), ("gfx99", "incomplete")]
