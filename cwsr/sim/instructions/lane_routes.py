@@ -1,4 +1,8 @@
-"""Vector ALU instructions that read other lanes: DPP (as in AMD's gem5 model) and the permutes (RDNA 4 ISA manual)."""
+"""Vector ALU instructions that read other lanes.
+
+DPP follows the gem5 model of gfx9, and the permutes follow the RDNA 4 ISA manual. The forms of DPP that later chips
+add, and what an inactive lane gives to those and to a permute, are inferred.
+"""
 
 from collections.abc import Callable, Mapping
 

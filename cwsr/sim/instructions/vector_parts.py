@@ -1,4 +1,4 @@
-"""Which bits of its operands a vector ALU instruction uses: 16-bit halves, `op_sel` and SDWA."""
+"""Which bits of its operands a vector ALU instruction uses: 16-bit halves, `op_sel` and SDWA, as LLVM uses them."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
