@@ -49,7 +49,8 @@ def find_meaning(mnemonic: str) -> tuple[str, str, Meaning]:
     name = mnemonic
     for pattern, replacement in _RESPELLINGS:
         name = re.sub(pattern, replacement, name)
-    for pattern, unit, meaning in _MEANINGS:
-        if re.fullmatch(pattern, name):
-            return name, unit, meaning
-    raise NotModelled(mnemonic)
+    found = [(name, unit, meaning) for pattern, unit, meaning in _MEANINGS if re.fullmatch(pattern, name)]
+    if not found:
+        raise NotModelled(mnemonic)
+    assert len(found) == 1, f"{name} has several meanings"
+    return found[0]

@@ -48,7 +48,8 @@ def _has_carry_out(bind: Binder) -> bool:
     return plain or (bind.name.startswith(_CARRY_OUT) and has_operand)
 
 
-@instruction(VALU, [*OPERATIONS, *LANE_COUNTS, *PACKED, "v_bitop3_b(16|32)"])
+# vector_moves has v_mov_b32, and sends it here only with modifiers: a plain move needs no arithmetic.
+@instruction(VALU, [*OPERATIONS.keys() - {"v_mov_b32"}, *LANE_COUNTS, *PACKED, "v_bitop3_b(16|32)"])
 def operate(bind: Binder) -> Run:
     name, count, takes_mask = bind.name, bind.operands[0].count, bind.name.startswith(_TAKE_A_MASK)
     register = bind.register(0, DST, written=True)
